@@ -1,13 +1,18 @@
 """A design: the user's table as numbers, with the names and terms that go with them."""
 
-from dataclasses import dataclass, field
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
 import pandas as pd
 
 from linzoo.analytic.arrays import Floats
 from linzoo.analytic.reduction import Reduction
-from linzoo.errors import InputError
+from linzoo.data.weights import precisions
+from linzoo.errors import InputError, suggest
 
 __all__ = ["Design", "Encoder", "Rows", "Term"]
 
@@ -43,6 +48,20 @@ class Encoder(Protocol):
 
     def to_json(self) -> dict[str, Any]:
         """Plain values from which the encoder can be rebuilt without running any code."""
+
+    @property
+    def variables(self) -> list[str]:
+        """The columns that new data must have."""
+
+    @property
+    def levels(self) -> dict[str, tuple[str, ...]]:
+        """The levels of those of them that are factors."""
+
+    def select(self, columns: Sequence[int]) -> "Encoder":
+        """The encoder of these columns of X alone, coded as before."""
+
+    def formula(self, left: str) -> str:
+        """A formula for its terms, with this left side."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,3 +120,70 @@ class Design:
                 "a sample of them) into a DataFrame."
             )
         return self.stored_rows
+
+    def find_term(self, name: str) -> Term:
+        """The term of this name, whatever its spacing, backticks or order of factors."""
+        name = str(name)
+        if name in self._by_name:
+            return self._by_name[name]
+        key = _loosely(name)
+        matches = [term for term in self.terms if _loosely(term.name) == key]
+        if len(matches) == 1:
+            return matches[0]
+        hint = suggest(name, [term.name for term in matches or self.terms])
+        if name in self.dropped_columns:
+            hint = f"It was left out: {self.dropped_columns[name]}."
+        raise InputError(f"The model has no term {name!r}. {hint}".strip())
+
+    def subset(self, term_names: Iterable[str]) -> "Design":
+        """The same rows with only these terms, in their present order, and any intercept."""
+        names = [term_names] if isinstance(term_names, str) else term_names
+        chosen = {self.find_term(name).name for name in names}
+        columns, terms = [0] * self.intercept, []
+        for term in self.terms:
+            if term.name in chosen:
+                place = range(len(columns), len(columns) + len(term.columns))
+                terms.append(Term(term.name, place, tuple(p for p in term.parents if p in chosen)))
+                columns += term.columns
+        rows, encoder = self.stored_rows, self.encoder.select(columns)
+        return replace(
+            self,
+            names=tuple(self.names[j] for j in columns),
+            terms=tuple(terms),
+            reduction=self.reduction.select(columns),
+            stored_rows=rows and rows._replace(X=np.asfortranarray(rows.X[:, columns])),
+            encoder=encoder,
+            formula=self.formula and encoder.formula(self.formula.rpartition("~")[0].strip()),
+        )
+
+    def precisions(self, table: pd.DataFrame, weights: Any = None, sigma: Any = None) -> Floats:
+        """weights / sigma^2 for new rows; NaN where one is missing.
+
+        Each is a number, an array or a column's name, and defaults to the column used in fitting.
+        """
+        result = precisions(
+            table,
+            _default(table, weights, self.weights_from, "weights"),
+            _default(table, sigma, self.sigma_from, "sigma"),
+        )
+        return np.ones(len(table)) if result is None else result
+
+    @cached_property
+    def _by_name(self) -> dict[str, Term]:
+        return {term.name: term for term in self.terms}
+
+
+def _loosely(name: str) -> list[str]:
+    return sorted(re.sub(r"[\s`]", "", name).replace("^", "**").replace('"', "'").split(":"))
+
+
+def _default(table: pd.DataFrame, given: Any, fitted: str | bool | None, option: str) -> Any:
+    if given is not None or fitted is None:
+        return given
+    if isinstance(fitted, str) and fitted in table.columns:
+        return fitted
+    column = f"add the column {fitted!r}, " if isinstance(fitted, str) else ""
+    raise InputError(
+        f"The fit used {option}, so a new response's spread depends on them too: {column}pass "
+        f"{option}=, or ask for the mean function with kind='mean'."
+    )

@@ -1,0 +1,194 @@
+"""The columns that a model uses, checked, and the rows that are complete in them."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from linzoo.analytic.arrays import Bools, Floats
+from linzoo.data.cells import as_levels, as_numbers, is_numeric
+from linzoo.data.tables import as_table, positions, row_name
+from linzoo.data.weights import origin, precisions
+from linzoo.errors import DataWarning, InputError, warn
+
+__all__ = ["Columns", "Losses", "NumericColumns", "listing", "numeric_columns"]
+
+_SLAB_CELLS = 1_000_000  # Wide tables are read many columns a call, tall ones without a full copy.
+
+
+def listing(items: Collection[str], most: int = 8) -> str:
+    """A few items, and how many more there are."""
+    shown = ", ".join(list(items)[:most])
+    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
+
+
+class Losses(NamedTuple):
+    """How many rows were given, how many were left out, and which columns had gaps."""
+
+    rows: int
+    incomplete: int
+    weightless: int
+    gaps: Counter[str]
+
+    def merge(self, other: "Losses") -> "Losses":
+        return Losses(
+            self.rows + other.rows,
+            self.incomplete + other.incomplete,
+            self.weightless + other.weightless,
+            self.gaps + other.gaps,
+        )
+
+    def require_rows(self) -> None:
+        left = self.rows - self.incomplete - self.weightless
+        if left >= 2:
+            return
+        causes = [f"{self.weightless:,} have weight 0"] if self.weightless else []
+        if self.incomplete:
+            causes.append(f"values are missing in {self._gaps()}, so leave the emptiest out")
+        raise InputError(
+            f"Too few rows: {left} of {self.rows:,} can be used, and a fit needs at least 2"
+            f"{''.join(f'; {cause}' for cause in causes)}."
+        )
+
+    def announce(self) -> list[str]:
+        """Notes on the rows left out. Missing values also warn; a weight of 0 was asked for."""
+        notes = []
+        if self.incomplete:
+            notes.append(
+                f"Left out {self.incomplete:,} of {self.rows:,} rows for missing values in "
+                f"{self._gaps()}."
+            )
+            warn(notes[0], DataWarning)
+        if self.weightless:
+            notes.append(f"Left out {self.weightless:,} of {self.rows:,} rows for a weight of 0.")
+        return notes
+
+    def _gaps(self) -> str:
+        return listing([f"{name!r} ({count:,})" for name, count in self.gaps.most_common()])
+
+
+class Columns:
+    """The complete rows of some columns of a table, which is not copied until they are asked for.
+
+    Parameters
+    ----------
+    table : DataFrame
+    names : sequence of str
+        The columns in use. All hold numbers, except those in ``factors``.
+    weights : (n,), optional
+        Precisions. Rows where they are 0 or missing are left out.
+    """
+
+    def __init__(
+        self,
+        table: pd.DataFrame,
+        names: Sequence[str],
+        factors: Collection[str] = (),
+        weights: Floats | None = None,
+    ) -> None:
+        self._table = table
+        self._where = dict(zip(names, positions(table, names), strict=True))
+        self._levels = {name: as_levels(self._series(name)) for name in names if name in factors}
+        numbers = [name for name in self._where if name not in factors]
+        dtypes = table.dtypes.tolist()
+        self._parsed = {
+            name: as_numbers(self._series(name))
+            for name in numbers
+            if not is_numeric(dtypes[self._where[name]])
+        }
+        self.complete, self.losses = self._find_complete(numbers, weights)
+        self._rows = slice(None) if self.complete.all() else self.complete
+        self.labels = table.index[self._rows]
+        self.weights = None if weights is None else weights[self._rows]
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, name: str) -> Any:
+        """Floats, or for a factor a Categorical. The floats may be a view of the table."""
+        if name in self._levels:
+            return self._levels[name][self._rows]
+        values = self._parsed[name] if name in self._parsed else as_numbers(self._series(name))
+        return values[self._rows]
+
+    def fill(self, out: Floats, targets: Sequence[int], names: Sequence[str]) -> None:
+        """Copy numeric columns into those columns of ``out``."""
+        for part, slab in self._slabs(names):
+            places = targets[part]
+            adjacent = places[-1] - places[0] == len(places) - 1
+            out[:, slice(places[0], places[-1] + 1) if adjacent else places] = slab[self._rows]
+
+    def _series(self, name: str) -> pd.Series:
+        return self._table.iloc[:, self._where[name]]
+
+    def _slabs(self, names: Sequence[str]) -> Iterator[tuple[slice, Floats]]:
+        table = self._table
+        if self._parsed:
+            table = table.copy(deep=False)
+            for name, values in self._parsed.items():
+                table.isetitem(self._where[name], values)
+        step = max(_SLAB_CELLS // max(len(table), 1), 1)
+        for start in range(0, len(names), step):
+            part = slice(start, start + step)
+            slab = table.take([self._where[name] for name in names[part]], axis=1)
+            yield part, slab.to_numpy(dtype=float)
+
+    def _find_complete(self, numbers: list[str], weights: Floats | None) -> tuple[Bools, Losses]:
+        counted = np.ones(len(self._table), bool) if weights is None else weights != 0
+        complete, gaps = counted.copy(), Counter[str]()
+        for name, missing in self._gaps(numbers, weights, counted):
+            if count := int((missing & counted).sum()):
+                gaps[name] = count
+                complete &= ~missing
+        total, kept = int(counted.sum()), int(complete.sum())
+        return complete, Losses(len(counted), total - kept, len(counted) - total, gaps)
+
+    def _gaps(
+        self, numbers: list[str], weights: Floats | None, counted: Bools
+    ) -> Iterator[tuple[str, Bools]]:
+        if weights is not None:
+            yield "weights or sigma", np.isnan(weights)
+        for name, levels in self._levels.items():
+            yield name, levels.codes < 0
+        for part, slab in self._slabs(numbers):
+            for column in np.flatnonzero(~np.isfinite(slab).all(axis=0)):
+                name, values = numbers[part.start + column], slab[:, column]
+                if (infinite := np.isinf(values) & counted).any():
+                    row = row_name(self._table.index, np.argmax(infinite))
+                    raise InputError(
+                        f"Column {name!r} is infinite in {row}. Correct the value, make it "
+                        "missing, or leave the column out."
+                    )
+                yield name, np.isnan(values)
+
+
+class NumericColumns(NamedTuple):
+    """Finite copies of some columns, by name. The other fields are as in Rows and Design."""
+
+    values: dict[str, Floats]
+    weights: Floats | None
+    labels: pd.Index
+    notes: tuple[str, ...]
+    dropped_rows: int
+    weights_from: str | bool | None
+    sigma_from: str | bool | None
+
+
+def numeric_columns(
+    data: Any, names: Sequence[str], *, weights: Any = None, sigma: Any = None
+) -> NumericColumns:
+    """Check the named columns as a formula's are checked, for a model that has no design matrix."""
+    table = as_table(data)
+    columns = Columns(table, names, weights=precisions(table, weights, sigma))
+    columns.losses.require_rows()
+    return NumericColumns(
+        {name: columns[name].copy() for name in names},
+        columns.weights,
+        columns.labels,
+        tuple(columns.losses.announce()),
+        columns.losses.incomplete,
+        origin(weights),
+        origin(sigma),
+    )
