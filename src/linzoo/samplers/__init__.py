@@ -1,0 +1,1 @@
+"""Compiled Markov chain kernels and their drivers: arrays in, arrays out."""

@@ -1,0 +1,144 @@
+"""Which models are admissible, and their prior probabilities. Both engines read this."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from linzoo.analytic.arrays import Floats, Ints
+from linzoo.errors import InputError
+from linzoo.priors import Bernoulli, BetaBinomial, ModelPrior, Uniform
+
+__all__ = ["ModelSpace", "PriorMass", "model_space"]
+
+
+class PriorMass(NamedTuple):
+    """The prior over admissible models: the log of its total, and its shares by term and size."""
+
+    log_total: float
+    inclusion: Floats
+    sizes: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class ModelSpace:
+    """log p(model) = size_prior[number of terms] + the sum of its terms' log_odds.
+
+    A model is admissible if it has each of its terms' ``parents``, and at most ``max_columns``.
+    """
+
+    widths: Ints
+    parents: tuple[tuple[int, ...], ...]
+    size_prior: Floats
+    log_odds: Floats
+    max_columns: int
+
+    def __len__(self) -> int:
+        return len(self.widths)
+
+    @cached_property
+    def children(self) -> tuple[tuple[int, ...], ...]:
+        children: list[tuple[int, ...]] = [()] * len(self)
+        for term, parents in enumerate(self.parents):
+            for parent in parents:
+                children[parent] += (term,)
+        return tuple(children)
+
+    @cached_property
+    def starts(self) -> Ints:
+        """(terms + 1,) Where each term's columns begin among the candidate columns."""
+        return np.append(0, np.cumsum(self.widths))
+
+    def columns(self, terms: Ints) -> Ints:
+        """The candidate columns of these terms."""
+        if self.starts[-1] == len(self):
+            return terms
+        widths = self.widths[terms]
+        return np.repeat(self.starts[terms] - np.cumsum(widths) + widths, widths) + np.arange(widths.sum())
+
+    def log_prior(self, terms: Ints) -> float:
+        """Before renormalising over the admissible models; -inf for any other."""
+        present = set(terms.tolist())
+        orphan = any(not present.issuperset(self.parents[term]) for term in present)
+        if orphan or self.widths[terms].sum() > self.max_columns:
+            return -np.inf
+        return float(self.size_prior[len(terms)] + self.log_odds[terms].sum())
+
+    def counted_prior(self) -> PriorMass | None:
+        """The prior by counting, where terms are of a few interchangeable kinds; else None."""
+        if any(self.parents):
+            return None
+        labels = list(zip(self.widths.tolist(), self.log_odds.tolist(), strict=True))
+        kinds = Counter(labels)
+        if len(kinds) > 12:
+            return self._independent_prior()
+        by_size = self._log_mass_by_size(kinds)
+        total = float(special.logsumexp(by_size))
+        share = {
+            kind: -np.expm1(special.logsumexp(self._log_mass_by_size(kinds - Counter([kind]))) - total)
+            for kind in kinds
+        }
+        return PriorMass(total, np.array([share[kind] for kind in labels]), np.exp(by_size - total))
+
+    def _log_mass_by_size(self, kinds: Counter[tuple[int, float]]) -> Floats:
+        most = min(len(self), self.max_columns)
+        surplus = min(int(self.starts[-1]) - len(self), self.max_columns)
+        mass = np.full((most + 1, surplus + 1), -np.inf)  # By terms, and by columns beyond those.
+        mass[0, 0] = 0.0
+        for position, ((width, log_odds), count) in enumerate(kinds.most_common()):
+            before = mass[: 1 if position == 0 else None].copy()
+            for j in range(1, min(count, self.max_columns // width) + 1):
+                ways = j * log_odds - np.log(count + 1) - special.betaln(j + 1, count - j + 1)
+                into = mass[j : j + len(before), j * (width - 1) :]
+                np.logaddexp(into, before[: len(into), : into.shape[1]] + ways, out=into)
+        mass[np.add.outer(np.arange(most + 1), np.arange(surplus + 1)) > self.max_columns] = -np.inf
+        return np.logaddexp.reduce(mass, axis=1) + self.size_prior[: most + 1]
+
+    def _independent_prior(self) -> PriorMass | None:
+        """A Bernoulli prior that the cap leaves untouched."""
+        if np.ptp(self.size_prior) > 0:
+            return None
+        inclusion, sizes = special.expit(self.log_odds), np.ones(1)
+        most = self.max_columns // int(self.widths.max())
+        for p in inclusion:
+            sizes = np.convolve(sizes, [1 - p, p])[: most + 1]
+        capped = self.max_columns < self.starts[-1] and sizes.sum() < 1 - 1e-10
+        return None if capped else PriorMass(0.0, inclusion, sizes)
+
+
+def model_space(
+    prior: ModelPrior,
+    names: Sequence[str],
+    widths: Sequence[int],
+    parents: Sequence[Sequence[int]],
+    max_columns: int,
+) -> ModelSpace:
+    """The space of models over the terms under selection."""
+    count = len(names)
+    sizes, log_odds = np.arange(count + 1), np.zeros(count)
+    match prior:
+        case Uniform():
+            size_prior = np.full(count + 1, -count * np.log(2))
+        case BetaBinomial(a, b):
+            size_prior = special.betaln(a + sizes, b + count - sizes) - special.betaln(a, b)
+        case Bernoulli(p):
+            by_name = p if isinstance(p, dict) else dict.fromkeys(names, p)
+            missing = [name for name in names if name not in by_name]
+            if missing:
+                raise InputError(
+                    f"Bernoulli's mapping needs every term under selection, and lacks {missing[:5]}."
+                )
+            probability = np.array([by_name[name] for name in names], dtype=float)
+            log_odds = special.logit(probability)
+            size_prior = np.full(count + 1, np.log1p(-probability).sum())
+        case _:
+            raise InputError(
+                f"model_prior must be Uniform(), BetaBinomial(a, b) or Bernoulli(p), not {prior!r}."
+            )
+    width_array = np.array(widths, dtype=np.int64)
+    cap = min(max_columns, int(width_array.sum()))
+    return ModelSpace(width_array, tuple(map(tuple, parents)), size_prior, log_odds, cap)

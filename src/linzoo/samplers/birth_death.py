@@ -1,0 +1,258 @@
+"""Run the model sampler until its inclusion probabilities are precise enough.
+
+Each chain's history is a few batches of equal length, which merge in pairs as it grows. The spread
+of the batch means gives the Monte Carlo errors.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from linzoo.analytic.arrays import Floats, Ints
+from linzoo.analytic.model_average import BEST_KEPT, ModelAverage, distinct, indicator_matrix
+from linzoo.analytic.parallel import Progress, Workers, no_progress, workers
+from linzoo.analytic.subsets import Selection
+from linzoo.samplers.arena import Plan, Terrain, Walker
+
+__all__ = ["sample_models"]
+
+_BATCHES = 8
+_ALL_IN_PLAY = 300  # Columns; with more than this, only the promising ones are anchors.
+_MOST_ANCHORS = 2000
+_VISITORS = 128
+_REACH = 100.0
+_BUDGET = 2e10  # Moves times columns in play: a few minutes on one core.
+_WARM_UP_ROUNDS = 6
+
+
+class _Batch(NamedTuple):
+    """Time averages over one stretch of one chain. ``scanned`` comes from full scans instead."""
+
+    inclusion: Floats
+    scanned: Floats
+    sizes: Floats
+    models: list[Ints]
+    log_weights: Floats
+
+
+class _Order(NamedTuple):
+    """Work for one chain: ``batches`` of ``duration``, each in ``segments`` with fresh visitors."""
+
+    walker: Walker
+    plan: Plan
+    batches: int
+    duration: float
+    segments: int
+    records: int
+
+
+class _Return(NamedTuple):
+    walker: Walker
+    batches: list[_Batch]
+    promise: Floats
+    switches: Ints
+    best: tuple[float, Ints]
+    moves: int
+
+
+def _run_chain(terrain: Terrain, order: _Order) -> _Return:
+    walker, plan, count = order.walker, order.plan, len(terrain.space)
+    anchor_columns, length = terrain.columns(plan.anchors), order.duration / order.segments
+    segment_of, phase = np.divmod((np.arange(order.records) + 0.5) * order.segments / order.records, 1)
+    promise, switches = np.zeros(count), np.zeros(count, dtype=np.int64)
+    batches, best, moves = [], (-np.inf, walker.model), 0
+    for _ in range(order.batches):
+        inclusion, sizes, models, log_weights = np.zeros(count), np.zeros(1), [], []
+        for segment in range(order.segments):
+            seen = walker.advance(terrain, plan, anchor_columns, length, phase[segment_of == segment] * length)
+            inclusion[seen.terms] += seen.inclusion / order.duration
+            switches[seen.terms] += seen.switches
+            sizes, moves = sizes + seen.sizes / order.duration, moves + seen.moves
+            models += [row[row >= 0] for row in np.sort(seen.models, axis=1)]
+            log_weights.append(seen.log_weights[:-1])
+            best = max(best, (float(seen.log_weights[-1]), models.pop()), key=lambda pair: pair[0])
+        scanned = inclusion
+        if len(plan.anchors) < count:
+            scanned, promising = walker.scan(terrain)
+            promise += (promising + inclusion) / 2 / order.batches
+        batches.append(_Batch(inclusion, scanned, sizes, models, np.concatenate(log_weights)))
+    return _Return(walker, batches, promise, switches, best, moves)
+
+
+def _join(a: _Batch, b: _Batch) -> _Batch:
+    means = ((first + second) / 2 for first, second in zip(a[:3], b[:3], strict=True))
+    return _Batch(*means, (a.models + b.models)[1::2], np.append(a.log_weights, b.log_weights)[1::2])  # type: ignore[call-arg, arg-type]
+
+
+def batch_means_error(means: Floats) -> Floats:
+    """The Monte Carlo error of the grand mean of (chains, batches, ...) batch means.
+
+    Where chains differ by more than their batches explain, their own spread is the error.
+    """
+    chains, batches = means.shape[:2]
+    pooled = means.var(axis=(0, 1), ddof=1) / (chains * batches)
+    if chains == 1:
+        return np.sqrt(pooled)
+    between = means.mean(axis=1).var(axis=0, ddof=1) / chains
+    within = means.var(axis=1, ddof=1).mean(axis=0) / (chains * batches)
+    disagree = between > within * special.fdtri(chains - 1, chains * (batches - 1), 0.9)
+    return np.sqrt(np.where(disagree, between, pooled))
+
+
+class _Run:
+    """The chains, what they have seen, and the plan that they share."""
+
+    def __init__(self, terrain: Terrain, pool: Workers, chains: int, seed: np.random.SeedSequence) -> None:
+        self.terrain, self.pool, count = terrain, pool, len(terrain.space)
+        self.all_in_play = terrain.space.starts[-1] <= _ALL_IN_PLAY
+        precise, rngs = terrain.ill_conditioned(), map(np.random.default_rng, seed.spawn(chains))
+        self.walkers = [
+            Walker(self._start(rng, place), rng, precise)
+            for rng, place in zip(rngs, np.linspace(0, 1, chains), strict=True)
+        ]
+        self.promise, self.visits, self.switches = np.zeros(count), np.zeros(count), np.zeros(count, dtype=np.int64)
+        self.history: list[list[_Batch]] = [[] for _ in range(chains)]
+        self.best, self.moves, self.work, self.pace = (-np.inf, np.zeros(0, dtype=int)), 0, 0.0, 10.0
+        if not self.all_in_play:
+            self.promise = Walker(np.zeros(0, dtype=int), self.walkers[0].rng, precise).scan(terrain)[1]
+        self.replan()
+
+    def _start(self, rng: np.random.Generator, place: float) -> Ints:
+        """A random model, from the empty one (0) to a large one (1)."""
+        space = self.terrain.space
+        usable = [t for t in np.flatnonzero(self.terrain.log_odds > -np.inf) if not space.parents[t]]
+        shuffled = rng.permutation(np.array(usable, dtype=int))
+        room = place * min(space.max_columns, 60 if self.all_in_play else 20)
+        return np.sort(shuffled[np.cumsum(space.widths[shuffled]) <= room])
+
+    def replan(self) -> None:
+        """Anchor the most promising terms; the others visit in proportion to their promise."""
+        chance, widths = np.ones(len(self.promise)), self.terrain.space.widths
+        if not self.all_in_play:
+            ranked = np.argsort(-self.promise, kind="stable")
+            filled = np.cumsum(widths[ranked])
+            wanted = (self.promise[ranked] * _REACH >= 1) | (filled <= _VISITORS // 2)
+            others = ranked[~wanted | (filled > _MOST_ANCHORS)]
+            share = self.promise[others] + self.promise[others].sum() / max(4 * len(others), 1) + 1e-300
+            chance[others] = np.minimum(_VISITORS * share / (share @ widths[others]), 0.999)
+        self.plan = self.terrain.plan(chance)
+
+    def advance(self, batches: int, duration: float, records: int, memory: float) -> None:
+        """Run every chain further. ``memory`` is the weight left to earlier promise."""
+        # A segment should make enough moves to repay the cross-products of its visitors.
+        moves_per_segment = 300 + len(self.terrain.response) * _VISITORS / 200
+        segments = 1 if self.all_in_play else math.ceil(duration * self.pace / moves_per_segment)
+        orders = [_Order(w, self.plan, batches, duration, segments, records) for w in self.walkers]
+        returns = list(self.pool.map(_run_chain, orders))
+        self.walkers = [r.walker for r in returns]
+        for history, r in zip(self.history, returns, strict=True):
+            history += r.batches
+            self.switches += r.switches
+        moves = sum(r.moves for r in returns)
+        self.pace = max(moves / (len(returns) * batches * duration), 1.0)
+        self.moves += moves
+        self.work += moves * (100 + self.plan.chance @ self.terrain.space.widths)
+        self.visits += self.plan.chance * segments * batches * len(returns)
+        self.promise = memory * self.promise + (1 - memory) * np.mean([r.promise for r in returns], axis=0)
+        self.best = max([self.best, *(r.best for r in returns)], key=lambda pair: pair[0])
+
+    def forget(self) -> None:
+        self.history = [[] for _ in self.walkers]
+        self.visits[:], self.switches[:] = 0, 0
+
+    def batch_means(self) -> Floats:
+        """(chains, batches, terms) From full scans for terms that were seldom in play."""
+        seldom = self.visits < 8
+        return np.array([[np.where(seldom, b.scanned, b.inclusion) for b in h] for h in self.history])
+
+
+def sample_models(
+    selection: Selection,
+    draws: int,
+    chains: int,
+    seed: np.random.SeedSequence,
+    tolerance: float,
+    *,
+    max_moves: int | None = None,
+    prior_only: bool = False,
+    executor: Any = None,
+    progress: Progress = no_progress,
+) -> ModelAverage:
+    """Sample until no inclusion probability has a Monte Carlo error above ``tolerance``.
+
+    It stops sooner after ``max_moves``, or by default after a few minutes' worth of arithmetic.
+    """
+    terrain, records = Terrain(selection, prior_only), math.ceil(draws / _BATCHES)
+    # A term lives for one unit of time on average, so draws this far apart differ.
+    duration = max(0.5 * records, 20.0)
+    with workers(executor, terrain) as pool:
+        run = _Run(terrain, pool, chains, seed)
+        for _ in range(_WARM_UP_ROUNDS):
+            run.advance(1, duration / 4, 1, memory=0.5)
+            run.replan()
+        run.forget()
+        batches = _BATCHES
+        while True:
+            run.advance(batches, duration, records, memory=1 - batches / (len(run.history[0]) + batches + 1))
+            shortfall = (batch_means_error(run.batch_means()).max() / tolerance) ** 2
+            spent = run.moves / max_moves if max_moves else run.work / _BUDGET
+            if shortfall <= 1 or spent >= 1:
+                break
+            progress(max(1 / shortfall, spent))
+            if len(run.history[0]) == 2 * _BATCHES:
+                run.history = [list(map(_join, h[::2], h[1::2])) for h in run.history]
+                duration *= 2
+            run.replan()
+            have = len(run.history[0])
+            batches = min(math.ceil(have * (min(shortfall, 1 / spent) - 1) * 0.75), 2 * _BATCHES - have)
+    return _summarise(run, draws)
+
+
+def _summarise(run: _Run, draws: int) -> ModelAverage:
+    means, count = run.batch_means(), len(run.terrain.space)
+    models, log_weights = [], []
+    for history in run.history:
+        recorded = [model for batch in history for model in batch.models]
+        kept = np.arange(draws) * len(recorded) // draws
+        models += [recorded[i] for i in kept]
+        log_weights.append(np.concatenate([batch.log_weights for batch in history])[kept])
+    unique, which = distinct([*models, run.best[1]])
+    weights = np.empty(len(unique))
+    weights[which] = np.append(log_weights, run.best[0])
+    log_total, error = _recapture(which[:-1], weights)
+    frequency = np.bincount(which[:-1], minlength=len(unique)) / len(models)
+    probability = frequency if np.isnan(log_total) else np.exp(weights - log_total)
+    top = np.argsort(-weights, kind="stable")[:BEST_KEPT]
+    inclusion = np.minimum(means.mean(axis=(0, 1)), 1)
+    return ModelAverage(
+        inclusion=inclusion,
+        exclusion=1 - inclusion,
+        mcse=batch_means_error(means),
+        sizes=np.mean([batch.sizes for history in run.history for batch in history], axis=0),
+        best=indicator_matrix([unique[i] for i in top], count),
+        best_probability=probability[top],
+        drawn=indicator_matrix(models, count),
+        log_total=log_total,
+        log_total_mcse=error,
+        weighed=run.moves,
+        switches=run.switches,
+    )
+
+
+def _recapture(which: Ints, log_weights: Floats) -> tuple[float, float]:
+    """The log of the total weight of all models, and its error (George and McCulloch 1997).
+
+    The models in one half of the draws have a known weight, and the other half shows what share of
+    the whole that is.
+    """
+    halves = np.array_split(which, 2)
+    caught = np.concatenate([np.isin(halves[0], halves[1]), np.isin(halves[1], halves[0])])
+    if caught.sum() < 100:
+        return np.nan, np.nan
+    known = special.logsumexp([special.logsumexp(log_weights[np.unique(h)]) for h in halves], b=0.5)
+    shares = np.array([part.mean() for part in np.array_split(caught, 16)])
+    # The two halves recapture the same models, so they count as one.
+    error = shares.std(ddof=1) / np.sqrt(8) / caught.mean()
+    return max(float(known - np.log(caught.mean())), float(special.logsumexp(log_weights))), float(error)
