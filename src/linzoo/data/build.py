@@ -13,6 +13,7 @@ from linzoo.data.design import Design, Rows
 from linzoo.data.encoder import TableEncoder
 from linzoo.data.layout import lay_out
 from linzoo.data.plan import Plan, make_plan, plain_plan
+from linzoo.data.streaming import from_chunks
 from linzoo.data.tables import array_table, as_column, as_table, is_table
 from linzoo.errors import InputError
 
@@ -33,6 +34,8 @@ def from_formula(formula: str, data: Any, *, weights: Any = None, sigma: Any = N
     weights, sigma : str or array, optional
         Precisions and per-row errors: a row's variance is sigma2 * sigma^2 / weight.
     """
+    if not is_table(data):
+        return from_chunks(formula, data, weights, sigma)
     table = as_table(data)
     plan = make_plan(formula, table, weights, sigma)
     columns = plan.columns(table)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from linzoo.analytic.arrays import Bools, Floats
 from linzoo.data.cells import as_levels, as_numbers, is_numeric
+from linzoo.data.quoting import quote
 from linzoo.data.tables import as_table, positions, row_name
 from linzoo.data.weights import origin, precisions
 from linzoo.errors import DataWarning, InputError, warn
@@ -46,7 +47,9 @@ class Losses(NamedTuple):
             return
         causes = [f"{self.weightless:,} have weight 0"] if self.weightless else []
         if self.incomplete:
-            causes.append(f"values are missing in {self._gaps()}, so leave the emptiest out")
+            emptiest = quote(self.gaps.most_common(1)[0][0])
+            causes.append(f"values are missing in {self._gaps()}")
+            causes.append(f"leave the emptiest columns out, as in 'y ~ . - {emptiest}'")
         raise InputError(
             f"Too few rows: {left} of {self.rows:,} can be used, and a fit needs at least 2"
             f"{''.join(f'; {cause}' for cause in causes)}."
@@ -159,7 +162,7 @@ class Columns:
                     row = row_name(self._table.index, np.argmax(infinite))
                     raise InputError(
                         f"Column {name!r} is infinite in {row}. Correct the value, make it "
-                        "missing, or leave the column out."
+                        f"missing, or leave the column out, as in 'y ~ . - {quote(name)}'."
                     )
                 yield name, np.isnan(values)
 

@@ -95,6 +95,7 @@ class _Expander:
     def __init__(self, names: dict[str, str], dot: Callable[[], Iterable[str]]) -> None:
         self.names, self.dot = names, dot
         self.mentioned: list[str] = []
+        self.dotted = False
 
     def expand(self, node: Any, depth: int) -> _Terms:
         if depth > MAX_DEPTH:
@@ -112,7 +113,7 @@ class _Expander:
         for step in reversed(spine):
             symbol, right = step.operator.symbol, step.args[1]
             if symbol == "**":
-                terms = _power(terms, getattr(right, "token", ""))
+                terms = _power(terms, getattr(right, "token", ""), written=not self.dotted)
             else:
                 terms = _combine(symbol, terms, self.expand(right, depth + 1))
         return terms
@@ -120,6 +121,7 @@ class _Expander:
     def _leaf(self, token: Any) -> _Terms:
         text, kind = token.token, token.kind.value
         if text == DOT:
+            self.dotted = True
             return {frozenset((name,)): (name,) for name in self.dot()}
         if text == "1":
             return {frozenset(): ()}
@@ -167,10 +169,10 @@ def _cross(left: _Terms, right: _Terms) -> _Terms:
     return crossed
 
 
-def _power(terms: _Terms, exponent: str) -> _Terms:
+def _power(terms: _Terms, exponent: str, *, written: bool) -> _Terms:
     if not (exponent.isdecimal() and len(exponent) < 6 and int(exponent) > 0):
         raise InputError("A power of terms must be a small whole number, as in (a + b + c)^2.")
-    if len(terms) == 1 and int(exponent) > 1 and (term := next(iter(terms.values()))):
+    if len(terms) == 1 and int(exponent) > 1 and written and (term := next(iter(terms.values()))):
         raise InputError(
             f"In a formula, ^ crosses terms, and does nothing to a single one. For a power, "
             f"write I({'*'.join(map(spell, term))}^{exponent})."
