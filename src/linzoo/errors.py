@@ -38,7 +38,7 @@ class ConvergenceWarning(LinzooWarning):
 
 def warn(message: str, category: type[LinzooWarning]) -> None:
     """Warn, pointing at the user's line rather than at ours."""
-    warnings.warn(message, category, skip_file_prefixes=(os.path.dirname(__file__),))  # noqa: B028
+    warnings.warn(message, category, skip_file_prefixes=(os.path.dirname(__file__),))
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -111,7 +111,9 @@ class Bernoulli:
             require_number("Bernoulli's p", self.p, 0, 1)
             return
         checked = {
-            name: require_number(f"Bernoulli's p for {name!r} (to force it in, use always=)", p, 0, 1)
+            name: require_number(
+                f"Bernoulli's p for {name!r} (to force it in, use always=)", p, 0, 1
+            )
             for name, p in dict(self.p).items()  # type: ignore[arg-type]
         }
         object.__setattr__(self, "p", checked)

@@ -7,4 +7,11 @@ from linzoo.analytic.penalised import normal_map
 from linzoo.analytic.subsets import Candidate
 from linzoo.analytic.zellner import g_prior
 
-__all__ = ["Candidate", "enumerate_models", "g_prior", "least_squares", "normal_map", "semi_conjugate"]
+__all__ = [
+    "Candidate",
+    "enumerate_models",
+    "g_prior",
+    "least_squares",
+    "normal_map",
+    "semi_conjugate",
+]

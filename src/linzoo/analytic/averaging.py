@@ -11,7 +11,13 @@ from scipy.sparse import csr_array
 from linzoo.analytic.arrays import Floats, Ints
 from linzoo.analytic.enumeration import enumerate_selection, exact_prior
 from linzoo.analytic.inputs import reduce_arrays
-from linzoo.analytic.marginals import InverseGammaMixture, Marginal, Point, SpikeAndSlab, StudentMixture
+from linzoo.analytic.marginals import (
+    InverseGammaMixture,
+    Marginal,
+    Point,
+    SpikeAndSlab,
+    StudentMixture,
+)
 from linzoo.analytic.model_average import ModelAverage, distinct, term_lists
 from linzoo.analytic.posterior import Draws, Posterior, inverse_gamma_moments
 from linzoo.analytic.quadrature import gauss_rule
@@ -36,7 +42,9 @@ def draw_coefficients(
         mine = np.flatnonzero(np.isin(which, fits.which))
         fit = np.searchsorted(fits.which, which[mine])
         k = fits.columns.shape[1]
-        g[mine], relative = selection.shrinkage.draw(rng, selection.always + k, fits.unexplained[fit])
+        g[mine], relative = selection.shrinkage.draw(
+            rng, selection.always + k, fits.unexplained[fit]
+        )
         sigma2[mine] = selection.total * relative
         shrink = (g[mine] / (1 + g[mine]))[:, None]
         noise = np.matvec(fits.root[fit], rng.standard_normal((len(mine), k)))
@@ -46,11 +54,15 @@ def draw_coefficients(
     slopes = csr_array((values, (rows, columns)), (size, len(selection.columns)))
 
     shrink = np.where(selection.shrunk, (g / (1 + g))[:, None], 1.0)
-    theta = shrink * head.projections + np.sqrt(shrink * sigma2[:, None]) * rng.standard_normal(shrink.shape)
+    theta = shrink * head.projections + np.sqrt(shrink * sigma2[:, None]) * rng.standard_normal(
+        shrink.shape
+    )
     fixed = theta @ head.basis.T - slopes @ head.loadings.T
     rows = np.append(rows, np.repeat(np.arange(size), len(head.columns)))
     columns = np.append(selection.columns[columns], np.tile(head.columns, size))
-    return Draws(csr_array((np.append(values, fixed), (rows, columns)), (size, selection.p)), sigma2, g)
+    return Draws(
+        csr_array((np.append(values, fixed), (rows, columns)), (size, selection.p)), sigma2, g
+    )
 
 
 class _Components(NamedTuple):
@@ -74,15 +86,17 @@ class AveragedPosterior(Posterior):
     others. At most ``resolution`` of them are used at once: the lightest are thinned evenly.
     """
 
-    def __init__(
-        self, selection: Selection, average: ModelAverage, resolution: int = 256
-    ) -> None:
+    def __init__(self, selection: Selection, average: ModelAverage, resolution: int = 256) -> None:
         assert average.moments is not None
         self.selection, self.average, self.moments = selection, average, average.moments
-        self.resolution, self.df = resolution, selection.shrinkage.df
+        self.resolution = resolution
+        self.df = self.tail_df = selection.shrinkage.df
         head = selection.head
         # beta = base + mixing @ (s, normalised coefficients), plus the head's own noise.
-        self._base, self._mixing = np.zeros(selection.p), np.zeros((selection.p, len(self.moments.mean)))
+        self._base, self._mixing = (
+            np.zeros(selection.p),
+            np.zeros((selection.p, len(self.moments.mean))),
+        )
         self._base[head.columns] = head.basis @ (head.projections * (1 - selection.shrunk))
         self._mixing[head.columns, 0] = head.basis @ (head.projections * selection.shrunk)
         units = np.sqrt(selection.total) / selection.lengths
@@ -98,7 +112,9 @@ class AveragedPosterior(Posterior):
         selection, root = self.selection, np.zeros((self.selection.p, len(self.selection.shrunk)))
         shrunken, plain = selection.total * self.moments.noise[0], self.sigma2_moments[0]
         variance = np.where(selection.shrunk, shrunken, plain) if self.df > 2 else np.inf
-        root[selection.head.columns] = np.where(selection.head.basis, np.sqrt(variance), 0) * selection.head.basis
+        root[selection.head.columns] = (
+            np.where(selection.head.basis, np.sqrt(variance), 0) * selection.head.basis
+        )
         return root
 
     @cached_property
@@ -133,7 +149,10 @@ class AveragedPosterior(Posterior):
     def _components(self) -> _Components:
         selection, head = self.selection, self.selection.head
         models, probability = self._weighted_models()
-        by_node, by_coefficient = np.zeros((3, len(models), _G_NODES)), np.zeros((2, len(models), selection.p))
+        by_node, by_coefficient = (
+            np.zeros((3, len(models), _G_NODES)),
+            np.zeros((2, len(models), selection.p)),
+        )
         parts = _Components(*by_node, *by_coefficient)
         for fits in selection.refit(models):
             k, rows = selection.always + fits.columns.shape[1], fits.which[:, None]
@@ -143,11 +162,15 @@ class AveragedPosterior(Posterior):
                 g = np.maximum(1 / discount - 1, 1e-14)
             parts.weights[fits.which, : g.shape[1]] = weights * probability[rows]
             parts.shrink[fits.which] = g / (1 + g)
-            parts.sum_of_squares[fits.which] = selection.shrinkage.sum_of_squares(k, fits.unexplained[:, None], g)
+            parts.sum_of_squares[fits.which] = selection.shrinkage.sum_of_squares(
+                k, fits.unexplained[:, None], g
+            )
             parts.slope[rows, selection.columns[fits.columns]] = fits.estimate
             parts.variance[rows, selection.columns[fits.columns]] = (fits.root**2).sum(axis=2)
             loadings = head.loadings.T[fits.columns].transpose(0, 2, 1)
-            parts.slope[rows, head.columns] = self._mixing[head.columns, 0] - np.matvec(loadings, fits.estimate)
+            parts.slope[rows, head.columns] = self._mixing[head.columns, 0] - np.matvec(
+                loadings, fits.estimate
+            )
             own = head.basis**2 @ selection.shrunk
             parts.variance[rows, head.columns] = own + ((loadings @ fits.root) ** 2).sum(axis=2)
         return parts
@@ -159,7 +182,9 @@ class AveragedPosterior(Posterior):
         if len(among) <= self.resolution:
             return among, weights
         ordered = np.sort(mass)[::-1]
-        share = np.cumsum(ordered[::-1])[::-1][: self.resolution] / np.arange(self.resolution, 0, -1)
+        share = np.cumsum(ordered[::-1])[::-1][: self.resolution] / np.arange(
+            self.resolution, 0, -1
+        )
         level = share[np.argmax(ordered[: self.resolution] <= share)]
         light = mass <= level
         picked = np.diff(np.floor(np.cumsum(mass * light) / level + 0.5), prepend=0) > 0
@@ -180,7 +205,10 @@ class AveragedPosterior(Posterior):
         if not present.any():
             return Point(0.0)
         models, weights = self._thinned(np.flatnonzero(present))
-        shrink, noise = parts.shrink[models], parts.sum_of_squares[models] * selection.total / self.df
+        shrink, noise = (
+            parts.shrink[models],
+            parts.sum_of_squares[models] * selection.total / self.df,
+        )
         loc = self._base[column] + shrink * parts.slope[models, column, None]
         scale = np.sqrt((flat_variance + shrink * parts.variance[models, column, None]) * noise)
         slab = StudentMixture(weights.ravel(), loc.ravel(), scale.ravel(), self.df)
@@ -228,7 +256,9 @@ def enumerate_models(
     reduction = reduce_arrays(X, y, weights)
     flat = flat_columns(reduction.intercept, shrink_intercept, controls)
     if terms is None:
-        terms = [Candidate(str(j), [j]) for j in range(reduction.intercept, reduction.p) if j not in flat]
+        terms = [
+            Candidate(str(j), [j]) for j in range(reduction.intercept, reduction.p) if j not in flat
+        ]
     selection = pose_selection(
         reduction,
         terms,

@@ -79,7 +79,9 @@ def enumerate_selection(
     if cost > _GREATEST_COST:
         raise InputError(_refusal(len(space), cost))
     averaging = not prior_only and (len(space) <= 25 or cost <= _AVERAGING_COST)
-    tabulator = Tabulator(selection.shrinkage, selection.always, moments=averaging, prior_only=prior_only)
+    tabulator = Tabulator(
+        selection.shrinkage, selection.always, moments=averaging, prior_only=prior_only
+    )
     ranking, favourite, reference = _forward_search(selection, prior_only, thorough=cost > 2**16)
     layout = Layout(space, ranking)
     tree, root = build_tree(selection, layout, tabulator.table(0, 1.0).per_column)
@@ -96,7 +98,10 @@ def enumerate_selection(
     if len(subtrees) > 1:
         reference = max(whole.log_total, reference)
         least_best = -whole.best[0][-1] if len(whole.best[0]) == BEST_KEPT else -np.inf
-        tasks = (_Task(c, reference, least_best, s) for (c, _), s in zip(subtrees[1:], seeds[1:], strict=True))
+        tasks = (
+            _Task(c, reference, least_best, s)
+            for (c, _), s in zip(subtrees[1:], seeds[1:], strict=True)
+        )
         with workers(executor, problem) as pool:
             for part, count in zip(pool.map(_walk, tasks), done[1:], strict=True):
                 whole = _merge(whole, part, draws)
@@ -117,7 +122,9 @@ def exact_prior(selection: Selection) -> PriorMass:
 
 
 def _refusal(terms: int, cost: float) -> str:
-    log_hours = (math.log10(cost) if cost < math.inf else terms * math.log10(2)) - math.log10(3600 * _MODELS_PER_SECOND)
+    log_hours = (math.log10(cost) if cost < math.inf else terms * math.log10(2)) - math.log10(
+        3600 * _MODELS_PER_SECOND
+    )
     time = f"{10**log_hours:,.0f} hours" if log_hours < 4 else f"10^{log_hours - 3.94:.0f} years"
     return (
         f"Enumerating the models of {terms} terms would take about {time} on one core"
@@ -207,7 +214,9 @@ def _walk(problem: _Problem, task: _Task) -> _Part:
     divisor, moments = total or 1.0, None
     if problem.averaging:
         lower = np.zeros((lanes, tree.left[0] + 1, tree.left[0] + 1))
-        lower[:, *np.tril_indices(tree.left[0] + 1)] = averages.covariance[tree.store[0] : tree.store[1]].T
+        lower[:, *np.tril_indices(tree.left[0] + 1)] = averages.covariance[
+            tree.store[0] : tree.store[1]
+        ].T
         noise = np.column_stack([averages.noise[0], np.tile(averages.sums / divisor, (lanes, 1))])
         moments = _pool(by_lane / divisor, Moments(averages.mean[0].T, lower, noise))
     return _Part(
@@ -215,7 +224,9 @@ def _walk(problem: _Problem, task: _Task) -> _Part:
         by_level / divisor,
         sizes / divisor,
         _shortest(-np.log(-best.keys[best.models >= 0]) - reference, best.models[best.models >= 0]),
-        _shortest(np.log(drawn.keys[drawn.models >= 0]) - reference, drawn.models[drawn.models >= 0]),
+        _shortest(
+            np.log(drawn.keys[drawn.models >= 0]) - reference, drawn.models[drawn.models >= 0]
+        ),
         moments,
         int(tally.leaves[0]) * lanes,
     )

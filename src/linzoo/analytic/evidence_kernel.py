@@ -18,10 +18,22 @@ __all__ = ["exponential", "kernel", "log_evidences", "look_up", "step"]
 kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc"})
 """The decorator of a kernel that Python calls."""
 
-step = njit(_nrt=False, error_model="numpy", fastmath={"contract", "reassoc"}, forceinline=True, no_cpython_wrapper=True)
+step = njit(
+    _nrt=False,
+    error_model="numpy",
+    fastmath={"contract", "reassoc"},
+    forceinline=True,
+    no_cpython_wrapper=True,
+)
 """The decorator of a part of a kernel. It allocates nothing, so needs no reference counts."""
 
-_exact_step = njit(_nrt=False, error_model="numpy", fastmath={"contract"}, forceinline=True, no_cpython_wrapper=True)
+_exact_step = njit(
+    _nrt=False,
+    error_model="numpy",
+    fastmath={"contract"},
+    forceinline=True,
+    no_cpython_wrapper=True,
+)
 
 
 def _economise(series: list[float], low: float, high: float, terms: int) -> tuple[float, ...]:

@@ -109,7 +109,9 @@ class Tabulator:
             x = np.multiply.outer(octaves, within).ravel() / self._stretch(k)
             values = self._values(k, x * (1 + self.margin) / (1 + x)).reshape(-1, _ORDER)
             # Solving for the departure from one value keeps large logs from costing digits.
-            fitted = np.linalg.solve(np.vander(_POINTS, increasing=True), (values - values[:, :1]).T).T
+            fitted = np.linalg.solve(
+                np.vander(_POINTS, increasing=True), (values - values[:, :1]).T
+            ).T
             fitted[:, 0] += values[:, 0]
             self._blocks[selected, block] = fitted.reshape(-1, _OCTAVES * per_octave, _ORDER)
         return self._blocks[selected, block]

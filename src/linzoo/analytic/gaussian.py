@@ -20,7 +20,7 @@ from linzoo.analytic.posterior import Conditional, Draws, LinearPosterior
 from linzoo.analytic.prior_rows import PriorRows, default_noise_scale, weak_prior
 from linzoo.analytic.quadrature import draw_on_grid, grid_step, normalise
 from linzoo.analytic.rank import column_names, rank_tolerance, require_independent
-from linzoo.analytic.reduction import Reduction, triangle
+from linzoo.analytic.reduction import UNEXPLAINED_FLOOR, Reduction, triangle
 from linzoo.errors import InputError
 
 __all__ = ["Diagonal", "GaussianPosterior", "require_identified", "semi_conjugate"]
@@ -62,6 +62,7 @@ class GaussianPosterior(LinearPosterior):
         self.heavy_tailed = np.isinf(prior.sd)
         self.tail_df = np.inf if known_sigma2 else nu0 + self.n - int(self.heavy_tailed.sum())
         self.sigma0_sq, self.unit = 0.0, known_sigma2 or 0.0
+        self.residual_df, self.perfect_fit = self.n, False
         if not known_sigma2:
             self._resolve_noise(reduction, sigma0_sq)
         self._diagonalise(reduction)
@@ -80,13 +81,16 @@ class GaussianPosterior(LinearPosterior):
                 f"The columns fit all {self.n} rows exactly, so with nu0=0 the posterior of sigma2 "
                 "is improper. Use fewer terms, or a proper noise prior: nu0=1."
             )
-        self.sigma0_sq = sigma0_sq or estimate
+        self.sigma0_sq, self.residual_df = sigma0_sq or estimate, df
+        self.perfect_fit = df * estimate <= 2 * UNEXPLAINED_FLOOR * reduction.lengths[-1] ** 2
         self.unit = (self.nu0 * self.sigma0_sq + df * estimate) / (self.nu0 + self.n)
 
     def _diagonalise(self, reduction: Reduction) -> None:
         free = np.flatnonzero(self.prior.sd > 0)
         data = reduction.shifted_by(0.0) / np.sqrt(self.unit)
-        target = np.append(data[:, -1] - data[:, :-1] @ self.prior.mean, np.zeros(len(self.prior.root)))
+        target = np.append(
+            data[:, -1] - data[:, :-1] @ self.prior.mean, np.zeros(len(self.prior.root))
+        )
         q, r = np.linalg.qr(np.vstack([data[:, free], self.prior.root[:, free]]))
         upper, lower = q[: len(data)], q[len(data) :]
         # A cosine near one hides its sine, so those directions are resolved from the prior's side.
@@ -108,7 +112,10 @@ class GaussianPosterior(LinearPosterior):
         self.offset[free] += solve_triangular(r, fitted)
         self.basis = np.zeros((reduction.p, len(free)))
         self.inverse_basis = np.zeros((len(free), reduction.p))
-        self.basis[free], self.inverse_basis[:, free] = solve_triangular(r, rotation.T), rotation @ r
+        self.basis[free], self.inverse_basis[:, free] = (
+            solve_triangular(r, rotation.T),
+            rotation @ r,
+        )
         self.log_jacobian = float(np.log(abs(np.diag(r))).sum())
 
     def given(self, t: Floats) -> Conditional:
@@ -146,7 +153,9 @@ class GaussianPosterior(LinearPosterior):
         low = -np.log1p(80 / count + 13 / count**0.5)
         coarse = np.arange(low, high + 8 * step, 8 * step)
         parts = np.array_split(coarse, len(coarse) * (len(d.pull) + 1) // 1_000_000 + 1)
-        tilted = np.concatenate([self._log_joint(part) for part in parts]) + np.outer(orders, coarse)
+        tilted = np.concatenate([self._log_joint(part) for part in parts]) + np.outer(
+            orders, coarse
+        )
         matter = coarse[(tilted > tilted.max(axis=1, keepdims=True) - 45).any(axis=0)]
         return np.arange(max(matter[0] - 8 * step, low), matter[-1] + 9 * step, step)
 
@@ -161,7 +170,9 @@ class GaussianPosterior(LinearPosterior):
             for order in (1, 2)
         )
         mean = self.unit * float(np.exp(first))
-        return mean, mean * float(np.sqrt(np.expm1(second - 2 * first))) if self.tail_df > 4 else np.inf
+        return mean, mean * float(
+            np.sqrt(np.expm1(second - 2 * first))
+        ) if self.tail_df > 4 else np.inf
 
     @cached_property
     def sigma2(self) -> Marginal:
@@ -177,7 +188,11 @@ class GaussianPosterior(LinearPosterior):
         t = np.zeros(size)
         if not self.known_sigma2:
             t = draw_on_grid(
-                rng, lambda t, _: self._log_joint(t), self.grid, self._log_values[None], t.astype(int)
+                rng,
+                lambda t, _: self._log_joint(t),
+                self.grid,
+                self._log_values[None],
+                t.astype(int),
             )
         loc, variance, sigma2 = self.given(t)
         return Draws(self.to_beta(loc + np.sqrt(variance) * rng.standard_normal(loc.shape)), sigma2)

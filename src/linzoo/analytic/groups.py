@@ -50,8 +50,12 @@ def find_groups(
             # Chance alone would decide which of several identical columns made the cut.
             chosen = np.flatnonzero(free & (correlation[members] > 1 - 1e-9).any(axis=0))
             free[chosen] = False
-            probability = float(present[chosen].any(axis=0).mean()) if len(chosen) > 1 else probability
-            groups.append(Group(terms[chosen], probability, correlation[np.ix_(chosen, chosen)].min()))
+            probability = (
+                float(present[chosen].any(axis=0).mean()) if len(chosen) > 1 else probability
+            )
+            groups.append(
+                Group(terms[chosen], probability, correlation[np.ix_(chosen, chosen)].min())
+            )
     return groups
 
 

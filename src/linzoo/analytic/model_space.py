@@ -58,7 +58,9 @@ class ModelSpace:
         if self.starts[-1] == len(self):
             return terms
         widths = self.widths[terms]
-        return np.repeat(self.starts[terms] - np.cumsum(widths) + widths, widths) + np.arange(widths.sum())
+        return np.repeat(self.starts[terms] - np.cumsum(widths) + widths, widths) + np.arange(
+            widths.sum()
+        )
 
     def log_prior(self, terms: Ints) -> float:
         """Before renormalising over the admissible models; -inf for any other."""
@@ -79,7 +81,9 @@ class ModelSpace:
         by_size = self._log_mass_by_size(kinds)
         total = float(special.logsumexp(by_size))
         share = {
-            kind: -np.expm1(special.logsumexp(self._log_mass_by_size(kinds - Counter([kind]))) - total)
+            kind: -np.expm1(
+                special.logsumexp(self._log_mass_by_size(kinds - Counter([kind]))) - total
+            )
             for kind in kinds
         }
         return PriorMass(total, np.array([share[kind] for kind in labels]), np.exp(by_size - total))

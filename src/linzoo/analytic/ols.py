@@ -73,5 +73,7 @@ def solve_least_squares(reduction: Reduction, names: Sequence[str] | None = None
     root = solve_triangular(factor[:p, :p], np.eye(p))
     rss = float(factor[p, p] ** 2)
     se = np.sqrt(rss / df) * np.linalg.norm(root, axis=1)
-    t = np.divide(estimate, se, out=np.where(estimate, np.copysign(np.inf, estimate), 0), where=se > 0)
+    t = np.divide(
+        estimate, se, out=np.where(estimate, np.copysign(np.inf, estimate), 0), where=se > 0
+    )
     return LeastSquares(estimate, se, t, 2 * special.stdtr(df, -abs(t)), rss / df, rss, df, root)

@@ -4,7 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -25,9 +25,11 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def single_blas_thread() -> AbstractContextManager[Any]:
-    """A context in which BLAS adds up in one order, whatever the number of cores."""
-    return _blas().limit(limits=1, user_api="blas")  # type: ignore[no-any-return]
+@contextmanager
+def single_blas_thread() -> Iterator[None]:
+    """A context, or decorator, in which BLAS adds up in one order whatever the number of cores."""
+    with _blas().limit(limits=1, user_api="blas"):
+        yield
 
 
 class Workers:
@@ -37,7 +39,9 @@ class Workers:
         self._executor, self._window = executor, window
         # A Dask client can keep the problem on its workers instead of sending it with every task.
         is_dask = hasattr(executor, "scatter")
-        self._problem = executor.scatter([problem], broadcast=True, hash=False)[0] if is_dask else problem
+        self._problem = (
+            executor.scatter([problem], broadcast=True, hash=False)[0] if is_dask else problem
+        )
         self._options = {"pure": False} if is_dask else {}
 
     def map[T, R](self, function: Callable[[Any, T], R], tasks: Iterable[T]) -> Iterator[R]:
@@ -45,7 +49,9 @@ class Workers:
         pending: deque[Any] = deque()
         try:
             for task in tasks:
-                pending.append(self._executor.submit(function, self._problem, task, **self._options))
+                pending.append(
+                    self._executor.submit(function, self._problem, task, **self._options)
+                )
                 if len(pending) >= self._window:
                     yield pending.popleft().result()
             while pending:

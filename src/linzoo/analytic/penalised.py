@@ -83,7 +83,9 @@ def _noise_df(reduction: Reduction, prior: PriorRows) -> float:
     return float(default_noise_scale(prior.without_fixed(reduction))[1] == 0)
 
 
-def solve_normal_prior(reduction: Reduction, prior: PriorRows, sigma: float | None) -> GaussianPosterior:
+def solve_normal_prior(
+    reduction: Reduction, prior: PriorRows, sigma: float | None
+) -> GaussianPosterior:
     """The posterior under normal priors in the coefficients' own units."""
     if sigma is not None:
         return GaussianPosterior(reduction, prior, known_sigma2=sigma**2)

@@ -23,7 +23,12 @@ class Draws(NamedTuple):
 
 
 class Posterior(ABC):
-    """An exact posterior. A moment that does not exist is inf."""
+    """An exact posterior. A moment that does not exist is inf.
+
+    Moments of beta exist below the order ``tail_df``, and those of sigma2 below half of it.
+    """
+
+    tail_df: float
 
     @property
     @abstractmethod
@@ -91,8 +96,6 @@ class LinearPosterior(Posterior):
     weights : (nodes,)
         Quadrature weights of the index.
     at_nodes : Conditional
-    tail_df : float
-        Moments of beta exist below this order, and those of sigma2 below half of it.
     heavy_tailed : (p,)
         The coefficients whose tails follow sigma2's.
     """
@@ -105,7 +108,6 @@ class LinearPosterior(Posterior):
     df: float
     weights: Floats
     at_nodes: Conditional
-    tail_df: float
     heavy_tailed: Bools
 
     @abstractmethod

@@ -80,7 +80,9 @@ class PriorRows(NamedTuple):
         correlation = cov[block] / np.outer(sd, sd)
         if not np.allclose(correlation, correlation.T, rtol=0, atol=1e-8):
             raise InputError("prior_cov must be finite and symmetric.")
-        if np.count_nonzero(cov) - np.count_nonzero(variance) > np.count_nonzero(cov[block]) - len(sd):
+        if np.count_nonzero(cov) - np.count_nonzero(variance) > np.count_nonzero(cov[block]) - len(
+            sd
+        ):
             raise InputError("In prior_cov, a fixed or flat coefficient cannot have a covariance.")
         try:
             lower = np.linalg.cholesky(correlation)

@@ -16,7 +16,7 @@ RANK_TOLERANCE = 1e-11
 UNEXPLAINED_FLOOR = 1e-24
 """The least value of 1 - R^2. Anything below is rounding error, and 0 would give infinities."""
 
-_BLOCK_CELLS = 60_000  # A block this size stays in the processor's cache.
+_BLOCK_CELLS = 130_000  # A block this size stays in the processor's cache.
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,12 +86,13 @@ class Reduction:
         return Reduction(factor, self.shift, self.n + other.n, log_weight, self.intercept)
 
 
-def triangle(matrix: Floats) -> Floats:
+def triangle(matrix: Floats, *, overwrite: bool = False) -> Floats:
     """The R of a QR factorisation, with min(rows, columns) rows."""
     rank = min(matrix.shape)
     if rank == 0:
         return matrix[:0]
-    return np.triu(lapack.dgeqrt(min(rank, 16), matrix)[0][:rank])
+    panel = min(rank, 8 if rank < 64 else 32)
+    return np.triu(lapack.dgeqrt(panel, matrix, overwrite_a=overwrite)[0][:rank])
 
 
 def reduce_rows(
@@ -137,7 +138,7 @@ def reduce_rows(
     else:
         step = max(_BLOCK_CELLS // (p + 1), 8 * (p + 1))
         for start in range(0, n, step):
-            factor = triangle(stack(factor, slice(start, start + step)))
+            factor = triangle(stack(factor, slice(start, start + step)), overwrite=True)
     log_weight = 0.0 if weights is None else float(np.log(weights).sum())
     return Reduction(factor, shift, n, log_weight, intercept)
 

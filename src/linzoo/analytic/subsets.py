@@ -110,7 +110,9 @@ class Selection:
         sizes = np.array([len(chosen) for chosen in columns])
         for k in np.unique(sizes):
             same = np.flatnonzero(sizes == k)
-            batches = len(same) * (k + 1) * max(len(self.response), len(self.head.columns)) // 2_000_000
+            batches = (
+                len(same) * (k + 1) * max(len(self.response), len(self.head.columns)) // 2_000_000
+            )
             for which in np.array_split(same, min(batches + 1, len(same))):
                 yield self._refit_batch(which, np.array([columns[i] for i in which], dtype=int))
 
@@ -159,7 +161,9 @@ def pose_selection(
     top, body = _project_out(reduction, fixed, columns)
     tolerance, labels = rank_tolerance(reduction), column_names(names, p)
     remedy = "Terms in always= and controls= must be independent: leave one out."
-    require_independent(top, reduction.lengths[fixed], tolerance, [labels[j] for j in fixed], remedy)
+    require_independent(
+        top, reduction.lengths[fixed], tolerance, [labels[j] for j in fixed], remedy
+    )
     response, projections = body[:, -1].copy(), top[:, -1]
     total = float(response @ response + np.sum(projections[len(flat) :] ** 2))
     total = max(total, UNEXPLAINED_FLOOR * reduction.lengths[p] ** 2)

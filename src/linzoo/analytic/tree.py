@@ -111,7 +111,10 @@ class Layout:
         possible = sum(not parents & absent for parents in self.parents[len(prefix) :])
         count = self._subsets(possible, room) << self.lane_levels
         if count <= limit or len(prefix) == len(self.terms):
-            yield np.array(prefix + (BOTH,) * (len(self.terms) - len(prefix)), dtype=np.int64), count
+            yield (
+                np.array(prefix + (BOTH,) * (len(self.terms) - len(prefix)), dtype=np.int64),
+                count,
+            )
             return
         for choice in (INCLUDE, EXCLUDE):
             yield from self.tasks(limit, (*prefix, choice))

@@ -232,7 +232,9 @@ def _average_excluded(tree: Tree, work: Floats, a: Averages, level: int, node: i
             for lane in range(lanes):
                 between = work[1, lane] * work[5 + i, lane] * work[5 + j, lane]
                 own = work[0, lane] * (a.covariance[mine + j, lane] + between)
-                a.covariance[mine + j, lane] = own + known * work[1, lane] * a.covariance[entry, lane]
+                a.covariance[mine + j, lane] = (
+                    own + known * work[1, lane] * a.covariance[entry, lane]
+                )
 
 
 @kernel
@@ -258,7 +260,14 @@ def walk(
     earliest arrivals, from however many walks, are independent draws from the posterior.
     """
     levels, averaging = len(choices), len(averages.sums) > 0
-    stage, node, barred, columns, size, chosen = path[0], path[1], path[2], path[3], path[4], path[5]
+    stage, node, barred, columns, size, chosen = (
+        path[0],
+        path[1],
+        path[2],
+        path[3],
+        path[4],
+        path[5],
+    )
     subtotal, log_odds = sums[0], sums[1]
     log_weights, weights = scratch[-2], scratch[-1]
     level = 0

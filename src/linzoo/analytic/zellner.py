@@ -55,7 +55,10 @@ class ZellnerPosterior(LinearPosterior):
         self.shrinkage = Shrinkage(g, n, flat, nu0, relative)
         self.df = self.tail_df = self.shrinkage.df
 
-        self.basis, self.inverse_basis = np.zeros((len(offset), free)), np.zeros((free, len(offset)))
+        self.basis, self.inverse_basis = (
+            np.zeros((len(offset), free)),
+            np.zeros((free, len(offset))),
+        )
         self.basis[list(order)] = solve_triangular(factor[:free, :free], np.eye(free))
         self.inverse_basis[:, list(order)] = factor[:free, :free]
         self.heavy_tailed = self.basis.any(axis=1)
@@ -81,7 +84,9 @@ class ZellnerPosterior(LinearPosterior):
     @property
     def sigma2_moments(self) -> tuple[float, float]:
         relative = self.at_nodes.noise * self.df / self.total
-        mean, sd = inverse_gamma_moments(self.df, self.weights @ relative, self.weights @ relative**2)
+        mean, sd = inverse_gamma_moments(
+            self.df, self.weights @ relative, self.weights @ relative**2
+        )
         return mean * self.total, sd * self.total
 
     @cached_property
@@ -99,7 +104,9 @@ class ZellnerPosterior(LinearPosterior):
         value, at = 0.0, self.g_nodes
         if prior is not None:
             at = np.array([g])
-            joint = self.shrinkage.log_likelihood(self.k, self.unexplained, at) + prior.log_density(at)
+            joint = self.shrinkage.log_likelihood(self.k, self.unexplained, at) + prior.log_density(
+                at
+            )
             value = joint[0] - self._log_integral
         loc, variance, noise = (part[0] for part in self._given(at))
         shape, scaled = self.df / 2, noise * self.df / 2 / sigma2

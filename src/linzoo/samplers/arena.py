@@ -15,7 +15,7 @@ from linzoo.analytic.evidence_table import EvidenceTable, Tabulator
 from linzoo.analytic.subsets import Selection
 from linzoo.samplers import birth_death_kernel as compiled
 
-__all__ = ["Plan", "Stretch", "Terrain", "Walker"]
+__all__ = ["Plan", "Stepper", "Stretch", "Terrain", "Walker"]
 
 _NOTHING = np.zeros((0, 0))
 
@@ -59,7 +59,9 @@ class Terrain:
             self.vectors[columns], self.scale[columns] = basis.T, 1.0
             pivots[columns] = abs(np.diag(factor))
         usable = np.minimum.reduceat(pivots / selection.lengths, space.starts[:-1]) > self.tolerance
-        self.log_odds = np.where(usable & (space.widths <= space.max_columns), space.log_odds, -np.inf)
+        self.log_odds = np.where(
+            usable & (space.widths <= space.max_columns), space.log_odds, -np.inf
+        )
         self.size_prior = np.append(space.size_prior, -np.inf)
         self.widest = int(space.widths[self.log_odds > -np.inf].max(initial=1))
         pairs = [(child, parent) for child, above in enumerate(space.parents) for parent in above]
@@ -176,7 +178,9 @@ class Walker:
             closest = _closest_fit(state) if status == compiled.NEEDS_TABLE else 1.0
         models = np.append(terms, -1)[log.models]
         log_weights = log.log_weights + np.append(terrain.space.log_odds, 0)[models].sum(axis=1)
-        return Stretch(terms, log.inclusion, log.sizes, log.switches, models, log_weights, int(log.cursor[1]))
+        return Stretch(
+            terms, log.inclusion, log.sizes, log.switches, models, log_weights, int(log.cursor[1])
+        )
 
     def scan(self, terrain: Terrain) -> tuple[Floats, Floats]:
         """For every term, its conditional inclusion probability and its promise, in this model."""
@@ -204,3 +208,21 @@ class Walker:
 
 def _closest_fit(state: compiled.State) -> float:
     return float(np.fmin.reduce(state.by_term[0], initial=state.leftover[0, 0]))
+
+
+class Stepper:
+    """The sampler as one transition at a time, with every term in play."""
+
+    def __init__(self, selection: Selection) -> None:
+        self.terrain = Terrain(selection)
+        self.plan = self.terrain.plan(np.ones(len(selection.space)))
+        self.columns = self.terrain.columns(self.plan.anchors)
+        self.walker = Walker(
+            self.plan.anchors[:0], np.random.default_rng(0), self.terrain.ill_conditioned()
+        )
+
+    def move(self, model: Ints, rng: np.random.Generator) -> Ints:
+        """The model after a fixed time, which leaves the posterior over models as it is."""
+        self.walker.model, self.walker.rng = model, rng
+        self.walker.advance(self.terrain, self.plan, self.columns, 8.0, np.zeros(0))
+        return self.walker.model

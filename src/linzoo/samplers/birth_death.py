@@ -60,13 +60,17 @@ class _Return(NamedTuple):
 def _run_chain(terrain: Terrain, order: _Order) -> _Return:
     walker, plan, count = order.walker, order.plan, len(terrain.space)
     anchor_columns, length = terrain.columns(plan.anchors), order.duration / order.segments
-    segment_of, phase = np.divmod((np.arange(order.records) + 0.5) * order.segments / order.records, 1)
+    segment_of, phase = np.divmod(
+        (np.arange(order.records) + 0.5) * order.segments / order.records, 1
+    )
     promise, switches = np.zeros(count), np.zeros(count, dtype=np.int64)
     batches, best, moves = [], (-np.inf, walker.model), 0
     for _ in range(order.batches):
         inclusion, sizes, models, log_weights = np.zeros(count), np.zeros(1), [], []
         for segment in range(order.segments):
-            seen = walker.advance(terrain, plan, anchor_columns, length, phase[segment_of == segment] * length)
+            seen = walker.advance(
+                terrain, plan, anchor_columns, length, phase[segment_of == segment] * length
+            )
             inclusion[seen.terms] += seen.inclusion / order.duration
             switches[seen.terms] += seen.switches
             sizes, moves = sizes + seen.sizes / order.duration, moves + seen.moves
@@ -83,7 +87,9 @@ def _run_chain(terrain: Terrain, order: _Order) -> _Return:
 
 def _join(a: _Batch, b: _Batch) -> _Batch:
     means = ((first + second) / 2 for first, second in zip(a[:3], b[:3], strict=True))
-    return _Batch(*means, (a.models + b.models)[1::2], np.append(a.log_weights, b.log_weights)[1::2])  # type: ignore[call-arg, arg-type]
+    return _Batch(
+        *means, (a.models + b.models)[1::2], np.append(a.log_weights, b.log_weights)[1::2]
+    )  # type: ignore[call-arg, arg-type]
 
 
 def batch_means_error(means: Floats) -> Floats:
@@ -104,7 +110,9 @@ def batch_means_error(means: Floats) -> Floats:
 class _Run:
     """The chains, what they have seen, and the plan that they share."""
 
-    def __init__(self, terrain: Terrain, pool: Workers, chains: int, seed: np.random.SeedSequence) -> None:
+    def __init__(
+        self, terrain: Terrain, pool: Workers, chains: int, seed: np.random.SeedSequence
+    ) -> None:
         self.terrain, self.pool, count = terrain, pool, len(terrain.space)
         self.all_in_play = terrain.space.starts[-1] <= _ALL_IN_PLAY
         precise, rngs = terrain.ill_conditioned(), map(np.random.default_rng, seed.spawn(chains))
@@ -112,17 +120,30 @@ class _Run:
             Walker(self._start(rng, place), rng, precise)
             for rng, place in zip(rngs, np.linspace(0, 1, chains), strict=True)
         ]
-        self.promise, self.visits, self.switches = np.zeros(count), np.zeros(count), np.zeros(count, dtype=np.int64)
+        self.promise, self.visits, self.switches = (
+            np.zeros(count),
+            np.zeros(count),
+            np.zeros(count, dtype=np.int64),
+        )
         self.history: list[list[_Batch]] = [[] for _ in range(chains)]
-        self.best, self.moves, self.work, self.pace = (-np.inf, np.zeros(0, dtype=int)), 0, 0.0, 10.0
+        self.best, self.moves, self.work, self.pace = (
+            (-np.inf, np.zeros(0, dtype=int)),
+            0,
+            0.0,
+            10.0,
+        )
         if not self.all_in_play:
-            self.promise = Walker(np.zeros(0, dtype=int), self.walkers[0].rng, precise).scan(terrain)[1]
+            self.promise = Walker(np.zeros(0, dtype=int), self.walkers[0].rng, precise).scan(
+                terrain
+            )[1]
         self.replan()
 
     def _start(self, rng: np.random.Generator, place: float) -> Ints:
         """A random model, from the empty one (0) to a large one (1)."""
         space = self.terrain.space
-        usable = [t for t in np.flatnonzero(self.terrain.log_odds > -np.inf) if not space.parents[t]]
+        usable = [
+            t for t in np.flatnonzero(self.terrain.log_odds > -np.inf) if not space.parents[t]
+        ]
         shuffled = rng.permutation(np.array(usable, dtype=int))
         room = place * min(space.max_columns, 60 if self.all_in_play else 20)
         return np.sort(shuffled[np.cumsum(space.widths[shuffled]) <= room])
@@ -135,7 +156,9 @@ class _Run:
             filled = np.cumsum(widths[ranked])
             wanted = (self.promise[ranked] * _REACH >= 1) | (filled <= _VISITORS // 2)
             others = ranked[~wanted | (filled > _MOST_ANCHORS)]
-            share = self.promise[others] + self.promise[others].sum() / max(4 * len(others), 1) + 1e-300
+            share = (
+                self.promise[others] + self.promise[others].sum() / max(4 * len(others), 1) + 1e-300
+            )
             chance[others] = np.minimum(_VISITORS * share / (share @ widths[others]), 0.999)
         self.plan = self.terrain.plan(chance)
 
@@ -155,7 +178,9 @@ class _Run:
         self.moves += moves
         self.work += moves * (100 + self.plan.chance @ self.terrain.space.widths)
         self.visits += self.plan.chance * segments * batches * len(returns)
-        self.promise = memory * self.promise + (1 - memory) * np.mean([r.promise for r in returns], axis=0)
+        self.promise = memory * self.promise + (1 - memory) * np.mean(
+            [r.promise for r in returns], axis=0
+        )
         self.best = max([self.best, *(r.best for r in returns)], key=lambda pair: pair[0])
 
     def forget(self) -> None:
@@ -165,7 +190,9 @@ class _Run:
     def batch_means(self) -> Floats:
         """(chains, batches, terms) From full scans for terms that were seldom in play."""
         seldom = self.visits < 8
-        return np.array([[np.where(seldom, b.scanned, b.inclusion) for b in h] for h in self.history])
+        return np.array(
+            [[np.where(seldom, b.scanned, b.inclusion) for b in h] for h in self.history]
+        )
 
 
 def sample_models(
@@ -195,7 +222,9 @@ def sample_models(
         run.forget()
         batches = _BATCHES
         while True:
-            run.advance(batches, duration, records, memory=1 - batches / (len(run.history[0]) + batches + 1))
+            run.advance(
+                batches, duration, records, memory=1 - batches / (len(run.history[0]) + batches + 1)
+            )
             shortfall = (batch_means_error(run.batch_means()).max() / tolerance) ** 2
             spent = run.moves / max_moves if max_moves else run.work / _BUDGET
             if shortfall <= 1 or spent >= 1:
@@ -206,7 +235,9 @@ def sample_models(
                 duration *= 2
             run.replan()
             have = len(run.history[0])
-            batches = min(math.ceil(have * (min(shortfall, 1 / spent) - 1) * 0.75), 2 * _BATCHES - have)
+            batches = min(
+                math.ceil(have * (min(shortfall, 1 / spent) - 1) * 0.75), 2 * _BATCHES - have
+            )
     return _summarise(run, draws)
 
 
@@ -255,4 +286,6 @@ def _recapture(which: Ints, log_weights: Floats) -> tuple[float, float]:
     shares = np.array([part.mean() for part in np.array_split(caught, 16)])
     # The two halves recapture the same models, so they count as one.
     error = shares.std(ddof=1) / np.sqrt(8) / caught.mean()
-    return max(float(known - np.log(caught.mean())), float(special.logsumexp(log_weights))), float(error)
+    return max(float(known - np.log(caught.mean())), float(special.logsumexp(log_weights))), float(
+        error
+    )

@@ -223,7 +223,9 @@ def _clear(arena: Arena, s: State) -> None:
     anchors = len(arena.anchor_gram)
     for j in range(s.rotated.shape[1]):
         s.leftover[0, j] = 1.0
-        s.leftover[1, j] = arena.anchor_gram[0, j] if j < anchors else arena.visitor_gram[j - anchors, 0]
+        s.leftover[1, j] = (
+            arena.anchor_gram[0, j] if j < anchors else arena.visitor_gram[j - anchors, 0]
+        )
     s.leftover[0, 0] = arena.anchor_gram[0, 0]
 
 
@@ -299,7 +301,11 @@ def _weigh_flips(arena: Arena, table: EvidenceTable, s: State) -> bool:
     while place < k:
         t = s.members[place]
         width = arena.widths[t]
-        lost = s.by_place[0, place] ** 2 / s.by_place[1, place] if width == 1 else _fit_lost(s, place, width)
+        lost = (
+            s.by_place[0, place] ** 2 / s.by_place[1, place]
+            if width == 1
+            else _fit_lost(s, place, width)
+        )
         without = look_up(table, 0, k - width, u + lost) + arena.size_prior[size - 1]
         odds[t] = without - arena.log_odds[t] - here
         place += width
@@ -365,7 +371,9 @@ def _choose(rates: Floats, position: float) -> int:
 @step
 def _note_model(arena: Arena, table: EvidenceTable, s: State, log: Log, row: int) -> None:
     """Record the model, and its log weight without its terms' prior odds."""
-    log.log_weights[row] = look_up(table, 0, s.counts[0], s.leftover[0, 0]) + arena.size_prior[s.counts[1]]
+    log.log_weights[row] = (
+        look_up(table, 0, s.counts[0], s.leftover[0, 0]) + arena.size_prior[s.counts[1]]
+    )
     for place in range(log.models.shape[1]):
         first = place < s.counts[0] and (place == 0 or s.members[place] != s.members[place - 1])
         log.models[row, place] = s.members[place] if first else -1
@@ -395,7 +403,9 @@ def run(
             return NEEDS_TABLE
 
         births, deaths, hold = _odds_to_rates(s, 0.0), float(s.counts[0]), 0.0
-        if births > 1e100:  # The stay is too short to count, but the births must stay in proportion.
+        if (
+            births > 1e100
+        ):  # The stay is too short to count, but the births must stay in proportion.
             births, deaths = _odds_to_rates(s, _fastest_birth(s)), 0.0
         else:
             hold = min(rng.standard_exponential() / (births + deaths), until - log.clock[0])
@@ -413,7 +423,11 @@ def run(
             return FINISHED
 
         position = rng.random() * (births + deaths)
-        term = s.members[int(position)] if position < deaths else _choose(s.by_term[2], position - deaths)
+        term = (
+            s.members[int(position)]
+            if position < deaths
+            else _choose(s.by_term[2], position - deaths)
+        )
         # Each column proposes its term's death, so a wide term accepts only one proposal in so many.
         if position < deaths:
             first = int(position) == 0 or s.members[int(position) - 1] != term
@@ -425,7 +439,9 @@ def run(
 
 
 @kernel
-def scan(arena: Arena, table: EvidenceTable, s: State, conditional: Floats, promise: Floats) -> bool:
+def scan(
+    arena: Arena, table: EvidenceTable, s: State, conditional: Floats, promise: Floats
+) -> bool:
     """Each term's conditional inclusion probability; and that plus its chance to replace another.
 
     ``s`` must be filled in already. Returns False if the table is too small.

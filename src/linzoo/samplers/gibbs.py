@@ -9,7 +9,7 @@ from linzoo.analytic.posterior import Draws
 from linzoo.analytic.shrinkage import GDensity
 from linzoo.analytic.zellner import ZellnerPosterior
 
-__all__ = ["WARM_UP", "dispersed_start", "run_gibbs"]
+__all__ = ["WARM_UP", "fresh_chain", "run_gibbs"]
 
 WARM_UP = 200
 """Iterations discarded from each chain."""
@@ -102,7 +102,9 @@ def run_gibbs(
         unit = posterior.unit
         shape = 0.0 if posterior.known_sigma2 else (posterior.nu0 + posterior.n) / 2
         prior_part = posterior.nu0 * posterior.sigma0_sq / unit
-        _normal_prior_chain(rng, posterior.diagonal, shape, prior_part, sigma2 / unit, thetas, sigma2s)
+        _normal_prior_chain(
+            rng, posterior.diagonal, shape, prior_part, sigma2 / unit, thetas, sigma2s
+        )
         return Draws(posterior.to_beta(thetas), sigma2s * unit)
     rule, k, u = posterior.shrinkage, posterior.k, posterior.unexplained
     prior, gs = rule.density(k), np.empty(draws)
@@ -133,3 +135,14 @@ def dispersed_start(
     g = posterior.g_nodes[posterior.weights > 1e-6 * posterior.weights.max()]
     prior = posterior.shrinkage.density(posterior.k)
     return sigma2, float(g.min() ** place * g.max() ** (1 - place)) + (prior.lower if prior else 0)
+
+
+def fresh_chain(
+    posterior: GaussianPosterior | ZellnerPosterior,
+    order: tuple[np.random.SeedSequence, float, int],
+) -> Draws:
+    """A warmed-up chain, from a seed, a place for `dispersed_start` and a number of draws."""
+    seed, place, draws = order
+    rng = np.random.default_rng(seed)
+    _, sigma2, g = run_gibbs(posterior, rng, WARM_UP, *dispersed_start(posterior, place))
+    return run_gibbs(posterior, rng, draws, sigma2[-1], None if g is None else g[-1])

@@ -1,0 +1,346 @@
+"""Variable selection: beta_j = z_j b_j, with a g-prior on the included columns (Hoff 2009, 9.3)."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from linzoo.analytic.arrays import Floats, Ints
+from linzoo.analytic.averaging import AveragedPosterior, draw_coefficients
+from linzoo.analytic.enumeration import (
+    QUICK_COST,
+    enumerate_selection,
+    enumeration_cost,
+    exact_prior,
+)
+from linzoo.analytic.model_average import ModelAverage, term_lists
+from linzoo.analytic.model_space import PriorMass
+from linzoo.analytic.parallel import single_blas_thread
+from linzoo.analytic.posterior import Draws
+from linzoo.analytic.reduction import UNEXPLAINED_FLOOR
+from linzoo.analytic.subsets import Candidate, pose_selection
+from linzoo.data import Design
+from linzoo.errors import InputError, PriorWarning, warn
+from linzoo.models.base import Request
+from linzoo.models.g_prior import GPrior, describe_g_prior, distortion, flat_of, improper_part
+from linzoo.models.linear import PERFECT_FIT, LinearModel, Values, design_of
+from linzoo.models.named import term_names
+from linzoo.models.progress import progress_bar
+from linzoo.priors import Bernoulli, BetaBinomial, GChoice, ModelPrior, ZellnerSiow, resolve_g
+from linzoo.results import SelectionFit
+from linzoo.results.limits import require_cells
+
+if TYPE_CHECKING:
+    from linzoo.samplers.arena import Stepper
+
+__all__ = ["SpikeSlab"]
+
+
+class SpikeSlab(LinearModel):
+    """Bayesian model averaging over the subsets of a formula's terms.
+
+    Parameters
+    ----------
+    formula, data, weights, g, nu0, sigma0_sq, shrink_intercept, controls
+        As for `GPrior`, which each subset is. ``sigma0_sq`` defaults to each subset's own.
+    model_prior : Uniform, BetaBinomial or Bernoulli
+    max_size : int, optional
+        The most selected columns. If the full model leaves fewer than ten residual degrees of
+        freedom, it defaults to half the number of rows.
+    always : names of terms
+        Terms that are in every model, under the g-prior.
+    heredity : bool
+        Whether an interaction or a power needs its lower-order terms.
+    """
+
+    name = "spike-slab"
+    methods = ("exact", "gibbs")
+
+    @single_blas_thread()
+    def __init__(
+        self,
+        formula: str | Design,
+        data: Any = None,
+        *,
+        weights: Any = None,
+        g: GChoice = ZellnerSiow(),
+        nu0: float = 0,
+        sigma0_sq: float | None = None,
+        shrink_intercept: bool = False,
+        controls: Iterable[str] = (),
+        model_prior: ModelPrior = BetaBinomial(1, 1),
+        max_size: int | None = None,
+        always: Iterable[str] = (),
+        heredity: bool = True,
+    ) -> None:
+        design = design_of(formula, data, weights)
+        self.controls, self.always = term_names(design, controls), term_names(design, always)
+        super().__init__(
+            design,
+            g=g,
+            nu0=nu0,
+            sigma0_sq=sigma0_sq,
+            shrink_intercept=shrink_intercept,
+            controls=self.controls,
+            model_prior=model_prior,
+            max_size=max_size,
+            always=self.always,
+            heredity=heredity,
+        )
+        candidates = self._candidates(heredity)
+        self.candidates = tuple(term.name for term in candidates)
+        if isinstance(model_prior, Bernoulli) and isinstance(model_prior.p, dict):
+            model_prior = Bernoulli(
+                {design.find_term(name).name: p for name, p in model_prior.p.items()}
+            )
+        self.flat = flat_of(design, shrink_intercept, self.controls)
+        self.selection = pose_selection(
+            design.reduction,
+            candidates,
+            g=resolve_g(g, design.n, len(design.names) - len(self.flat)),
+            flat=self.flat,
+            model_prior=model_prior,
+            max_size=max_size,
+            nu0=nu0,
+            sigma0_sq=sigma0_sq,
+            names=design.names,
+        )
+        self._prior_masses: dict[bool, PriorMass] = {}
+
+    def _candidates(self, heredity: bool) -> list[Candidate]:
+        for name in set(self.always) & set(self.controls):
+            raise InputError(f"{name!r} is in both always and controls. Choose one.")
+        kept = [*self.always, *self.controls]
+        for name in kept if heredity else ():  # The list grows, so grandparents are reached too.
+            for parent in self.design.find_term(name).parents:
+                if parent not in kept:
+                    kept.append(parent)
+                    self.always += (parent,)
+                    self.notes.append(f"{parent!r} is in every model, since {name!r} needs it.")
+        terms = [term for term in self.design.terms if term.name not in kept]
+        place = {term.name: i for i, term in enumerate(terms)}
+        return [
+            Candidate(
+                term.name, term.columns, [place[p] for p in term.parents if heredity and p in place]
+            )
+            for term in terms
+        ]
+
+    def submodel(self, terms: Iterable[str]) -> GPrior:
+        """The `GPrior` on these terms and those in every model, with the same priors."""
+        kept = [*self.controls, *self.always, *term_names(self.design, terms)]
+        shared = ("nu0", "sigma0_sq", "shrink_intercept", "controls")
+        options = {option: self.options[option] for option in shared}
+        return GPrior(self.design.subset(kept), g=self.selection.shrinkage.g, **options)
+
+    def _declare(self) -> None:
+        from linzoo.models.selection_declaration import declare_selection
+
+        declare_selection(self)
+
+    def _automatic_method(self) -> str:
+        return "exact" if enumeration_cost(self.selection.space) <= QUICK_COST else "gibbs"
+
+    def _fit(self, request: Request) -> SelectionFit:
+        size, space = request.chains * request.draws, self.selection.space
+        largest = len(self.selection.head.columns) + min(space.max_columns, 100)
+        require_cells(size, largest, "coefficients", "Ask for fewer draws or chains.")
+        if not len(space) or not space.max_columns:
+            request = request._replace(method="exact")  # There is only one model.
+        average, problems = self._explore(request), []
+        if average.mcse.max(initial=0) > request.tolerance:
+            problems.append(
+                f"After {average.weighed:,} moves the inclusion probability of "
+                f"{self.candidates[average.mcse.argmax()]!r} has a Monte Carlo error of "
+                f"{average.mcse.max():.3g}, above the tolerance of {request.tolerance:g}. Raise "
+                "max_moves, or accept that error."
+            )
+        stats = {"model_size": np.diff(average.drawn.indptr).reshape(request.chains, -1)}
+        return self.assemble(
+            **request.labels(),
+            average=average,
+            stats=stats,
+            problems=problems,
+            remarks=self._remarks(average),
+        )
+
+    def _explore(self, request: Request, prior_only: bool = False) -> ModelAverage:
+        seed = np.random.SeedSequence(request.seed)
+        with progress_bar("Enumerating" if request.method == "exact" else "Sampling") as progress:
+            shared: dict[str, Any] = {
+                "prior_only": prior_only,
+                "executor": request.executor,
+                "progress": progress,
+            }
+            if request.method == "exact":
+                return enumerate_selection(
+                    self.selection, request.chains * request.draws, seed, **shared
+                )
+            from linzoo.samplers.birth_death import sample_models
+
+            return sample_models(
+                self.selection,
+                request.draws,
+                request.chains,
+                seed,
+                request.tolerance,
+                max_moves=request.max_moves,
+                **shared,
+            )
+
+    def assemble(self, **fields: Any) -> SelectionFit:
+        average = fields["average"]
+        return SelectionFit(
+            model=self,
+            exact=average.moments and AveragedPosterior(self.selection, average),
+            **fields,
+        )
+
+    def _remarks(self, average: ModelAverage) -> list[str]:
+        selection, space = self.selection, self.selection.space
+        best = next(selection.refit(term_lists(average.best[:1])))
+        k, unexplained = selection.always + best.columns.shape[1], float(best.unexplained[0])
+        remarks = distortion(selection.shrinkage, k, unexplained) + [PERFECT_FIT] * (
+            unexplained <= UNEXPLAINED_FLOOR
+        )
+        if space.max_columns < space.starts[-1]:
+            at_cap = np.mean(average.drawn @ space.widths + space.widths.min() > space.max_columns)
+            if at_cap > 0.1:
+                remarks.append(
+                    f"{at_cap:.0%} of the posterior is at the cap of {space.max_columns} selected "
+                    "columns, so the cap shapes the result. See whether another max_size changes it."
+                )
+                if self.options["max_size"] is None:
+                    warn(remarks[-1], PriorWarning)
+        return remarks
+
+    def explore_prior(self) -> ModelAverage:
+        """The model prior, by the engine that would fit the model."""
+        return self._explore(
+            Request(self._automatic_method(), 0, 4, 1000, 0.005, None, 2_000_000), prior_only=True
+        )
+
+    def prior_mass(self, exact: bool = False) -> PriorMass:
+        """The model prior over the admissible models.
+
+        It is exact if ``exact`` is set or enumeration is quick. Otherwise it ignores dependence
+        among the columns, and under heredity it is sampled and has no total.
+        """
+        exact = exact or self._automatic_method() == "exact"
+        if exact not in self._prior_masses:
+            mass = exact_prior(self.selection) if exact else self.selection.space.counted_prior()
+            if mass is None:
+                sampled = self.explore_prior()
+                mass = PriorMass(np.nan, sampled.inclusion, sampled.sizes)
+            self._prior_masses[exact] = mass
+        return self._prior_masses[exact]
+
+    @property
+    def log_evidence(self) -> None:
+        return None
+
+    @property
+    def improper(self) -> str | None:
+        return improper_part(self.selection.shrinkage)
+
+    @property
+    def free_variables(self) -> tuple[str, ...]:
+        present = {
+            "z": self.candidates,
+            "b": True,
+            "sigma2": True,
+            "g": self.selection.shrinkage.density(1),
+        }
+        return tuple(name for name in present if present[name])
+
+    def coords(self) -> dict[str, Any]:
+        return super().coords() | {"term": list(self.candidates)}
+
+    def draw_exact(self, fit: SelectionFit, rng: np.random.Generator) -> Draws:
+        return draw_coefficients(self.selection, term_lists(fit.average.drawn), rng)
+
+    @cached_property
+    def pseudo_prior_lengths(self) -> Floats:
+        """An excluded b_j is N(0, g sigma2 / length^2). It never meets the data, so any would do."""
+        lengths = self.design.reduction.lengths[:-1]
+        return np.where(lengths > 0, lengths, 1)
+
+    def _excluded(self, z: Ints) -> Any:
+        excluded = np.zeros((len(z), self.selection.p), dtype=bool)
+        excluded[:, self.selection.columns] = np.repeat(z == 0, self.selection.space.widths, axis=1)
+        return excluded
+
+    def _values(
+        self, z: Ints, beta: Floats, sigma2: Floats, g: Any, rng: np.random.Generator
+    ) -> Values:
+        pseudo = rng.normal(0, np.sqrt(g * sigma2)[:, None] / self.pseudo_prior_lengths)
+        every = {
+            "beta": beta,
+            "z": z,
+            "b": np.where(self._excluded(z), pseudo, beta),
+            "sigma2": sigma2,
+            "g": g,
+        }
+        return {name: every[name] for name in ("beta", *self.free_variables)}
+
+    def variables(self, fit: SelectionFit, rng: np.random.Generator) -> Values:
+        beta, sigma2, g = fit.sample
+        require_cells(len(sigma2), self.selection.p, "coefficients", "Use to_idata(terms=[...]).")
+        return self._values(fit.average.drawn.toarray(), beta.toarray(), sigma2, g, rng)
+
+    @cached_property
+    def _stepper(self) -> "Stepper":
+        from linzoo.samplers.arena import Stepper
+
+        return Stepper(self.selection)
+
+    def transition(self, values: Values, rng: np.random.Generator) -> Values:
+        z, model = (
+            np.zeros((1, len(self.candidates)), dtype=int),
+            np.flatnonzero(values.get("z", [])),
+        )
+        if self.candidates:
+            model = self._stepper.move(model, rng)
+        z[0, model] = 1
+        beta, sigma2, g = draw_coefficients(self.selection, [model], rng)
+        return {
+            name: value[0]
+            for name, value in self._values(z, beta.toarray(), sigma2, g, rng).items()
+        }
+
+    def reference_points(
+        self, fit: SelectionFit, rng: np.random.Generator
+    ) -> Iterator[tuple[Values, float]]:
+        best, probability = fit.average.best, fit.average.best_probability
+        for rank in np.unique(np.geomspace(1, len(probability), 8).astype(int)) - 1:
+            z = best[[rank]].toarray()
+            posterior = self.submodel([self.candidates[t] for t in np.flatnonzero(z)]).posterior
+            slab, sigma2, g = posterior.draw(rng, 1)
+            excluded, beta = self._excluded(z)[0], np.zeros((1, self.selection.p))
+            beta[:, ~excluded] = slab
+            values = {
+                name: value[0] for name, value in self._values(z, beta, sigma2, g, rng).items()
+            }
+            variance = (g * sigma2 / self.pseudo_prior_lengths**2)[excluded]  # type: ignore[operator]
+            pseudo = (
+                -np.sum(np.log(2 * np.pi * variance) + values["b"][excluded] ** 2 / variance) / 2
+            )
+            yield (
+                values,
+                np.log(probability[rank])
+                + pseudo
+                + posterior.log_density(slab[0], sigma2[0], values.get("g")),
+            )
+
+    def describe_priors(self) -> dict[str, str]:
+        space, prior = self.selection.space, self.options["model_prior"]
+        line = "Bernoulli, by term" if isinstance(getattr(prior, "p", None), dict) else repr(prior)
+        line += f" over {len(space):,} terms" + ", with heredity" * any(space.parents)
+        line += f", at most {space.max_columns} columns" * bool(
+            space.max_columns < space.starts[-1]
+        )
+        line += f"; always {', '.join(self.always)}" * bool(self.always)
+        return {"models": line} | describe_g_prior(
+            self.design, self.selection.shrinkage, self.flat, self.options["sigma0_sq"]
+        )
