@@ -7,6 +7,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from linzoo.analytic.arrays import Floats
+from linzoo.analytic.parallel import single_blas_thread
 
 __all__ = ["RANK_TOLERANCE", "UNEXPLAINED_FLOOR", "Reduction", "reduce_rows", "triangle"]
 
@@ -137,8 +138,10 @@ def reduce_rows(
             _reflect_first_column(factor)
     else:
         step = max(_BLOCK_CELLS // (p + 1), 8 * (p + 1))
-        for start in range(0, n, step):
-            factor = triangle(stack(factor, slice(start, start + step)), overwrite=True)
+        # Threads gain nothing on blocks this small, and on a busy machine they cost tenfold.
+        with single_blas_thread():
+            for start in range(0, n, step):
+                factor = triangle(stack(factor, slice(start, start + step)), overwrite=True)
     log_weight = 0.0 if weights is None else float(np.log(weights).sum())
     return Reduction(factor, shift, n, log_weight, intercept)
 

@@ -64,8 +64,8 @@ def from_arrays(
     ``names`` default to those of X if it is a table, and otherwise to x1, x2, ...
     """
     labelled = is_table(X) or isinstance(X, pd.Series)
-    table = as_table(X if is_table(X) else array_table(X))
-    header = table.columns.tolist()
+    table = as_table(X) if is_table(X) else array_table(X)
+    header = list(map(str, table.columns.tolist()))
     if names is None and header != [str(j) for j in range(len(header))]:
         names = header
     if not labelled and isinstance(y, pd.Series | pd.DataFrame) and len(y) == len(table):

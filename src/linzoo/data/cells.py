@@ -1,6 +1,7 @@
 """What the cells of one column hold: numbers, the levels of a factor, or dates."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from decimal import Decimal
 from numbers import Real
@@ -39,7 +40,7 @@ def level_name(value: Any) -> str:
         return str(value)
     if isinstance(value, Real | Decimal) and abs(float(value)) < 1e15 and float(value) % 1 == 0:
         return str(int(float(value)))
-    return str(value).strip()
+    return unicodedata.normalize("NFC", str(value).strip())
 
 
 def as_levels(column: pd.Series) -> pd.Categorical:

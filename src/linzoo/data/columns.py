@@ -1,5 +1,6 @@
 """The columns that a model uses, checked, and the rows that are complete in them."""
 
+import itertools
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -16,7 +17,8 @@ from linzoo.errors import DataWarning, InputError, warn
 
 __all__ = ["Columns", "Losses", "NumericColumns", "listing", "numeric_columns"]
 
-_SLAB_CELLS = 1_000_000  # Wide tables are read many columns a call, tall ones without a full copy.
+_TILE_CELLS = 1 << 20
+_TILE_ROWS = 1 << 14
 
 
 def listing(items: Collection[str], most: int = 8) -> str:
@@ -113,30 +115,42 @@ class Columns:
         """Floats, or for a factor a Categorical. The floats may be a view of the table."""
         if name in self._levels:
             return self._levels[name][self._rows]
-        values = self._parsed[name] if name in self._parsed else as_numbers(self._series(name))
-        return values[self._rows]
+        return self._numbers(name)[self._rows]
 
     def fill(self, out: Floats, targets: Sequence[int], names: Sequence[str]) -> None:
         """Copy numeric columns into those columns of ``out``."""
-        for part, slab in self._slabs(names):
+        for rows, part, tile in self._tiles(names):
             places = targets[part]
             adjacent = places[-1] - places[0] == len(places) - 1
-            out[:, slice(places[0], places[-1] + 1) if adjacent else places] = slab[self._rows]
+            if self._rows is self.complete:
+                tile, start = (
+                    tile[self.complete[rows]],
+                    np.count_nonzero(self.complete[: rows.start]),
+                )
+                rows = slice(start, start + len(tile))
+            out[rows, slice(places[0], places[-1] + 1) if adjacent else places] = tile
 
     def _series(self, name: str) -> pd.Series:
         return self._table.iloc[:, self._where[name]]
 
-    def _slabs(self, names: Sequence[str]) -> Iterator[tuple[slice, Floats]]:
+    def _numbers(self, name: str) -> Floats:
+        return self._parsed[name] if name in self._parsed else as_numbers(self._series(name))
+
+    def _tiles(self, names: Sequence[str]) -> Iterator[tuple[slice, slice, Floats]]:
+        """Rectangles of these columns: few calls for a wide table, no copy of a tall one."""
         table = self._table
         if self._parsed:
             table = table.copy(deep=False)
             for name, values in self._parsed.items():
                 table.isetitem(self._where[name], values)
-        step = max(_SLAB_CELLS // max(len(table), 1), 1)
-        for start in range(0, len(names), step):
-            part = slice(start, start + step)
-            slab = table.take([self._where[name] for name in names[part]], axis=1)
-            yield part, slab.to_numpy(dtype=float)
+        places = [self._where[name] for name in names]
+        height = max(min(len(table), _TILE_ROWS), 1)
+        for top in range(0, len(table), height):
+            rows = slice(top, top + height)
+            band = table.iloc[rows] if height < len(table) else table
+            for left in range(0, len(names), _TILE_CELLS // height):
+                part = slice(left, left + _TILE_CELLS // height)
+                yield rows, part, band.take(places[part], axis=1).to_numpy(dtype=float)
 
     def _find_complete(self, numbers: list[str], weights: Floats | None) -> tuple[Bools, Losses]:
         counted = np.ones(len(self._table), bool) if weights is None else weights != 0
@@ -155,16 +169,18 @@ class Columns:
             yield "weights or sigma", np.isnan(weights)
         for name, levels in self._levels.items():
             yield name, levels.codes < 0
-        for part, slab in self._slabs(numbers):
-            for column in np.flatnonzero(~np.isfinite(slab).all(axis=0)):
-                name, values = numbers[part.start + column], slab[:, column]
-                if (infinite := np.isinf(values) & counted).any():
-                    row = row_name(self._table.index, np.argmax(infinite))
-                    raise InputError(
-                        f"Column {name!r} is infinite in {row}. Correct the value, make it "
-                        f"missing, or leave the column out, as in 'y ~ . - {quote(name)}'."
-                    )
-                yield name, np.isnan(values)
+        finite = np.ones(len(numbers), bool)
+        for _, part, tile in self._tiles(numbers):
+            finite[part] &= np.isfinite(tile).all(axis=0)
+        for name in itertools.compress(numbers, ~finite):
+            values = self._numbers(name)
+            if (infinite := np.isinf(values) & counted).any():
+                raise InputError(
+                    f"Column {name!r} is infinite in "
+                    f"{row_name(self._table.index, np.argmax(infinite))}. Correct the value, make "
+                    f"it missing, or leave a predictor out, as in 'y ~ . - {quote(name)}'."
+                )
+            yield name, np.isnan(values)
 
 
 class NumericColumns(NamedTuple):

@@ -11,6 +11,7 @@ import pandas as pd
 
 from linzoo.analytic.arrays import Floats
 from linzoo.analytic.reduction import Reduction
+from linzoo.data.quoting import left_side
 from linzoo.data.weights import precisions
 from linzoo.errors import InputError, suggest
 
@@ -153,7 +154,7 @@ class Design:
             reduction=self.reduction.select(columns),
             stored_rows=rows and rows._replace(X=np.asfortranarray(rows.X[:, columns])),
             encoder=encoder,
-            formula=self.formula and encoder.formula(self.formula.rpartition("~")[0].strip()),
+            formula=self.formula and encoder.formula(left_side(self.formula)),
         )
 
     def precisions(self, table: pd.DataFrame, weights: Any = None, sigma: Any = None) -> Floats:

@@ -11,7 +11,7 @@ from linzoo.errors import InputError
 
 __all__ = ["COMMENT", "MISSING", "Dialect", "Options", "find_dialect"]
 
-MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "?", ".", "#N/A", "<NA>")
+MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "?", ".", "#N/A", "#DIV/0!")
 """Cells that mean "missing". ``None`` and ``-`` are not here, since they are often levels."""
 
 COMMENT = re.compile(r"^ *#(?:[ #].*|[^,;|\t\n]*)$", re.M)
@@ -67,6 +67,8 @@ class Dialect(NamedTuple):
 
 def find_dialect(lines: list[str], options: Options) -> Dialect:
     """The dialect of a file that starts with these lines."""
+    if any("\0" in line for line in lines):
+        raise InputError("It is not plain text. If it is UTF-16, set encoding= (--encoding).")
     sep, quote = _separator(lines, options)
     rows = _split(lines, sep, quote)
     markers = {*MISSING, *options.missing}
@@ -144,7 +146,12 @@ def _find_header(rows: _Lines, lines: list[str], markers: set[str]) -> int:
             "No line of column names was found above the numbers. Give its line number with "
             "header= (--header 1), or 0 if there is none; check sep= (--sep) too."
         )
-    return max(above, key=lambda k: (k in plain, -abs(filled[k] - length), filled[k]))
+
+    def fitness(k: int) -> tuple[Any, ...]:
+        remark, touches_next = lines[k - 1].startswith("#"), k + 1 in rows
+        return k in plain, -abs(filled[k] - length), not remark, touches_next
+
+    return max(above, key=fitness)
 
 
 def _column_names(header: list[str], body: _Lines) -> list[str | None]:

@@ -77,7 +77,9 @@ class Expression:
         """Its values. Transforms learn into ``state`` if it is empty, and otherwise obey it."""
         with self._blamed(), np.errstate(all="ignore"):
             values = self._value(self._tree, column, state)
-            return as_levels(pd.Series(values)) if self.categorical else values
+            if self.categorical and not isinstance(values, pd.Categorical):
+                return as_levels(pd.Series(values))
+            return values
 
     def power(self) -> tuple["Factor", int]:
         """The base and exponent of a whole power such as ``I(x ** 3)``; else itself and 1."""

@@ -3,7 +3,7 @@
 import keyword
 import re
 
-__all__ = ["DOT", "mask", "quote", "unmask"]
+__all__ = ["DOT", "left_side", "mask", "quote", "unmask"]
 
 DOT = "_every_column_"
 """Stands for the formula's ``.`` in masked text."""
@@ -40,6 +40,11 @@ def unmask(masked: str, names: dict[str, str]) -> str:
     """Masked text as the user would write it."""
     restored = _PLACEHOLDER.sub(lambda match: match[1] or quote(names[match[0]]), masked)
     return restored.replace(DOT, ".")
+
+
+def left_side(formula: str) -> str:
+    masked, names = mask(formula)
+    return unmask(masked.partition("~")[0].strip(), names)
 
 
 def quote(name: str) -> str:

@@ -9,6 +9,7 @@ import warnings
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -188,6 +189,15 @@ def _parquet(path: Path, cells: int | None, columns: Sequence[str] | None) -> It
     start = 0
     with parquet.ParquetFile(path, pre_buffer=False, buffer_size=1 << 20) as file:
         rows = max(cells // max(len(columns or file.schema_arrow), 1), 1)
-        for batch in file.iter_batches(rows, columns=columns):
+        for batch in _read_ahead(file.iter_batches(rows, columns=columns)):
             chunk = batch.to_pandas(split_blocks=True)
             yield chunk.set_axis(pd.RangeIndex(start, start := start + len(chunk)))
+
+
+def _read_ahead(batches: Iterator[Any]) -> Iterator[Any]:
+    """Decode the next batch while the caller reduces this one."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = pool.submit(next, batches, None)
+            yield batch

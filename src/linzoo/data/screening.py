@@ -16,6 +16,7 @@ _IDENTIFIER = re.compile(
     r"(?i:unnamed: \d+|index|idx|rows?|rownames?|obs|no\.?|nr\.?|#|(.*[\s_.-])?id|id[\s_.-].*"
     r"|(row|case|serial|record|subject|patient)[\s_.-]?(id|no\.?|number)?)|.*[a-z]I[dD]|"
 )
+_DATED = re.compile(r"(.*[\s_.-])?(date|datetime|timestamp)", re.I)
 _GLANCE = 32  # Rows that clear nearly every numeric column, so that wide tables stay cheap.
 _FEWEST_NUMBERED = 10  # In fewer rows, 1, 2, 3, ... is as likely to be a measurement.
 
@@ -34,9 +35,13 @@ def unusable_columns(table: pd.DataFrame, names: list[str]) -> dict[str, str]:
     distinct = whole[(ordered[1:] > ordered[:-1]).all(axis=0)]
     empty = np.flatnonzero(np.isnan(head).all(axis=0))
     doubtful += [numeric[column] for column in {*distinct, *empty}]
-    doubtful += [position for position in numeric if _IDENTIFIER.fullmatch(header[position])]
+    doubtful += [position for position in numeric if _is_label(header[position])]
     reasons = {header[j]: _reason(table.iloc[:, j], len(names) == 1) for j in sorted(set(doubtful))}
     return {name: reason for name, reason in reasons.items() if reason}
+
+
+def _is_label(name: str) -> bool:
+    return bool(_IDENTIFIER.fullmatch(name) or _DATED.fullmatch(name))
 
 
 def _reason(column: pd.Series, alone: bool) -> str | None:
@@ -65,11 +70,14 @@ def _numbering(values: np.ndarray, name: str, alone: bool) -> str | None:
     values = np.sort(values[~np.isnan(values)])
     if not len(values):
         return EMPTY
+    if _DATED.fullmatch(name):
+        return "it is named as a date"
     if not (values == np.rint(values)).all():
         return None
     distinct = bool((values[1:] > values[:-1]).all())
     counts_rows = distinct and values[0] in (0, 1) and values[-1] - values[0] == len(values) - 1
-    if _IDENTIFIER.fullmatch(name) and (distinct or name.casefold().endswith("id")):
+    grouping = name.casefold().endswith("id") and len(np.unique(values)) > 2
+    if _IDENTIFIER.fullmatch(name) and (distinct or grouping):
         return "it numbers the rows" if counts_rows else "it is an identifier"
     if counts_rows and len(values) >= _FEWEST_NUMBERED and not alone:
         return "it numbers the rows"

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from linzoo.analytic.parallel import single_blas_thread
 from linzoo.data.assembly import assemble, require_variation
 from linzoo.data.design import Design
 from linzoo.data.encoder import TableEncoder
@@ -17,16 +18,16 @@ from linzoo.data.layout import lay_out
 from linzoo.data.plan import Plan, make_plan
 from linzoo.data.reading import FileChunks, read_chunks
 from linzoo.data.tables import as_table
-from linzoo.data.tally import Tally, tally_chunk
+from linzoo.data.tally import Tally, merge_all, tally_chunk
 from linzoo.errors import InputError
 
 __all__ = ["from_chunks"]
 
 _SAMPLE_ROWS = 10_000  # The first rows decide what each column holds.
-_PIECE_CELLS = 4_000_000  # Factors widen a chunk, so a long one is encoded in pieces.
 _FAN_IN = 8
 
 
+@single_blas_thread()
 def from_chunks(formula: str, data: Any, weights: Any, sigma: Any) -> Design:
     """The design of a formula, in one pass that keeps no rows."""
     for option, given in {"weights": weights, "sigma": sigma}.items():
@@ -45,7 +46,7 @@ def from_chunks(formula: str, data: Any, weights: Any, sigma: Any) -> Design:
     chunks = itertools.chain(first, chunks)
     if isinstance(data, FileChunks) and data.is_columnar:
         chunks = data.only(_needed(plan))
-    return _finish(plan, _merge(_tally_table(chunk, plan) for chunk in chunks))
+    return _finish(plan, merge_all(tally_chunk(chunk, plan) for chunk in chunks))
 
 
 def _tables(data: Any) -> Iterator[pd.DataFrame]:
@@ -81,18 +82,6 @@ def _needed(plan: Plan) -> list[str]:
     return list(dict.fromkeys([*plan.variables, *named]))
 
 
-def _tally_table(chunk: Any, plan: Plan) -> Tally:
-    table = as_table(chunk)
-    columns = len(plan.formula.terms) + 100 * len(plan.factors)
-    step = max(_PIECE_CELLS // (columns + 1), 1_000)
-    starts = range(0, max(len(table), 1), step)
-    return _merge(tally_chunk(table.iloc[start : start + step], plan) for start in starts)
-
-
-def _merge(tallies: Iterable[Tally]) -> Tally:
-    return functools.reduce(Tally.merge, tallies)
-
-
 def _dask_heads(frame: Any) -> Iterator[pd.DataFrame]:
     return (as_table(part.head(_SAMPLE_ROWS).compute()) for part in frame.to_delayed())
 
@@ -104,9 +93,9 @@ def _tally_on_dask(frame: Any, plan: Plan) -> Tally:
     needed = set(_needed(plan))
     parts = frame[[name for name in frame.columns if str(name) in needed]].to_delayed()
     # A partial is opaque to Dask, which would otherwise take the plan apart for every task.
-    tallies = list(map(delayed(functools.partial(_tally_table, plan=plan)), parts))
+    tallies = list(map(delayed(functools.partial(tally_chunk, plan=plan)), parts))
     while len(tallies) > 1:
-        tallies = [delayed(_merge)(group) for group in itertools.batched(tallies, _FAN_IN)]
+        tallies = [delayed(merge_all)(group) for group in itertools.batched(tallies, _FAN_IN)]
     tally: Tally = tallies[0].compute()
     return tally
 

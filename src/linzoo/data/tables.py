@@ -10,6 +10,11 @@ from linzoo.errors import InputError, suggest
 
 __all__ = ["array_table", "as_column", "as_table", "is_table", "positions", "row_name"]
 
+# A table read from a file holds each column apart, and pandas then pays for each in every
+# operation. A copy gathers them.
+_WIDE = 500
+_SMALL = 20_000_000
+
 
 def is_table(data: Any) -> bool:
     """Whether ``data`` is a table held in memory."""
@@ -26,6 +31,8 @@ def as_table(data: Any) -> pd.DataFrame:
         )
     if not isinstance(data, pd.DataFrame):
         data = _convert(data)
+    if data.shape[1] > _WIDE and data.size <= _SMALL:
+        data = data.copy()
     if data.columns.inferred_type != "string":
         data = data.set_axis([str(name) for name in data.columns], axis=1)
     return data

@@ -4,11 +4,12 @@ Each term is reduced with one column for every combination of levels seen so far
 the term is a linear combination of those, so contrasts can wait until the last chunk is in.
 """
 
+import functools
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from linzoo.analytic.reduction import Reduction, reduce_rows, triangle
@@ -19,12 +20,14 @@ from linzoo.data.expressions import Factor
 from linzoo.data.formula import Product
 from linzoo.data.layout import Column, lay_out
 from linzoo.data.plan import Plan
+from linzoo.data.tables import as_table
 from linzoo.errors import InputError
 
-__all__ = ["Tally", "tally_chunk"]
+__all__ = ["Tally", "merge_all", "tally_chunk"]
 
 MAX_STREAMED_COLUMNS = 5_000
 """The factor of this many columns takes 200 MB."""
+_PIECE_CELLS = 8_000_000  # Factors widen a chunk, so a long one is encoded in pieces.
 
 type _Key = tuple[Product, tuple[str, ...]]
 
@@ -95,13 +98,21 @@ class Tally(NamedTuple):
         return replace(reduction, factor=reduction.factor @ whole, shift=reduction.shift @ whole)
 
 
-def tally_chunk(chunk: pd.DataFrame, plan: Plan) -> Tally:
-    columns = plan.columns(chunk)
+def merge_all(tallies: Iterable[Tally]) -> Tally:
+    return functools.reduce(Tally.merge, tallies)
+
+
+def tally_chunk(chunk: Any, plan: Plan) -> Tally:
+    table = as_table(chunk)
+    columns = plan.columns(table)
     if not len(columns):
         return Tally(columns.losses, {})
     bases, intercept = plan.bases(columns), plan.formula.intercept
     layout = lay_out(plan.formula.terms, bases, intercept, reduce=False)
     _check_width(len(layout))
+    if len(table) > (step := _PIECE_CELLS // (len(layout) + 1)):
+        pieces = (table.iloc[start : start + step] for start in range(0, len(table), step))
+        return merge_all(tally_chunk(piece, plan) for piece in pieces)
     keys = tuple((column.term, _fields(column, bases)) for column in layout)
     encoder, y = TableEncoder(layout, intercept, bases), plan.response(columns)
     with np.errstate(over="ignore", invalid="ignore"):
