@@ -7,6 +7,6 @@ from numpy.typing import NDArray
 
 __all__ = ["Bools", "Floats", "Ints"]
 
-type Floats = NDArray[np.floating[Any]]
+type Floats = NDArray[np.float64]
 type Ints = NDArray[np.integer[Any]]
 type Bools = NDArray[np.bool_]
