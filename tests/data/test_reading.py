@@ -78,6 +78,14 @@ def test_workbooks(tmp_path):
         read_table(path, sheet="mian")
 
 
+def test_marks_apply_to_a_workbooks_text_and_not_to_its_numbers(tmp_path):
+    pd.DataFrame({"y": [1.125, 2.0], "x": ["1.200", "3,5"]}).to_excel(
+        tmp_path / "a.xlsx", index=False
+    )
+    table = read_table(tmp_path / "a.xlsx", thousands=".")
+    assert table.to_dict("list") == {"y": [1.125, 2], "x": [1200, 3.5]}
+
+
 @pytest.mark.parametrize("marks", [{}, {"sep": ";", "decimal": ","}, {"sep": " "}])
 def test_floats_are_exact(file, marks):
     rng = np.random.default_rng(0)

@@ -28,7 +28,9 @@ def mask(text: str) -> tuple[str, dict[str, str]]:
             return "**"
         if word == ".":
             return DOT
-        if match["string"] or (word and word.isascii() and word[0] != "_"):
+        if match["string"] or (
+            word and word.isascii() and not _PLACEHOLDER.search(word) and DOT not in word
+        ):
             return match[0]
         return placeholders.setdefault(word or match["quoted"], f"_q{len(placeholders)}_")
 

@@ -102,7 +102,7 @@ def _read(
         elif suffix in _PARQUET:
             yield from _parquet(Path(name).expanduser(), cells, columns)
         elif suffix in _WORKBOOKS:
-            sheet = io.StringIO(_sheet_as_csv(name, options.sheet))
+            sheet = io.StringIO(_as_csv(_sheet(name, options.sheet), options))
             yield from read_delimited(sheet, replace(options, sep=","), None)
         else:
             with _open_text(name, options.encoding, whole=cells is None) as file:
@@ -131,18 +131,19 @@ def _blamed(name: str) -> Iterator[None]:
         raise InputError(f"Cannot read {name}: {error}") from None
 
 
-def _open_text(name: str, encoding: str | None, *, whole: bool) -> io.TextIOWrapper:
-    if name == "-" or whole:
-        with _open_bytes(name) as file:
+@contextmanager
+def _open_text(name: str, encoding: str | None, *, whole: bool) -> Iterator[io.TextIOWrapper]:
+    with _open_bytes(name) as file:
+        if name == "-" or whole:
             start = file.read()
-        stream: Any = io.BytesIO(start)
-    else:
-        with _open_bytes(name) as file:
+            file = io.BytesIO(start)
+        else:
             start = file.read(_SNIFFED_BYTES)
-        # Cut at a line end and an even length, so that no character is split.
-        start = start[: (start.rfind(b"\n") + 1) // 2 * 2 or None]
-        stream = _open_bytes(name)
-    return io.TextIOWrapper(stream, encoding or _encoding(start))
+            # Cut at a line end and an even length, so that no character is split.
+            start = start[: (start.rfind(b"\n") + 1) // 2 * 2 or None]
+            file.seek(0)
+        with io.TextIOWrapper(file, encoding or _encoding(start)) as text:
+            yield text
 
 
 def _open_bytes(name: str) -> Any:
@@ -161,8 +162,15 @@ def _encoding(content: bytes) -> str:
     return best.encoding
 
 
-def _sheet_as_csv(name: str, sheet: str | int | None) -> str:
+def _as_csv(sheet: pd.DataFrame, options: Options) -> str:
     """A sheet as text, so that titles, gaps and markers are handled as in any other file."""
+    if options.decimal == "," or options.thousands == ".":
+        # The options describe numbers typed as text; true numbers must be written to match.
+        sheet = sheet.map(lambda v: repr(v).replace(".", ",") if isinstance(v, float) else v)
+    return sheet.to_csv(header=False, index=False, lineterminator="\n")
+
+
+def _sheet(name: str, sheet: str | int | None) -> pd.DataFrame:
     with warnings.catch_warnings():
         # openpyxl remarks on styles and validation rules, which do not affect the values.
         warnings.filterwarnings("ignore", module="openpyxl")
@@ -177,7 +185,7 @@ def _sheet_as_csv(name: str, sheet: str | int | None) -> str:
     known = {str(k): cells for k, cells in enumerate(sheets.values(), 1)} | sheets
     if str(sheet) not in known:
         raise InputError(f"It has no sheet {sheet!r}. {suggest(str(sheet), sheets)}")
-    return str(known[str(sheet)].to_csv(header=False, index=False, lineterminator="\n"))
+    return known[str(sheet)]
 
 
 def _parquet(path: Path, cells: int | None, columns: Sequence[str] | None) -> Iterator[Any]:
