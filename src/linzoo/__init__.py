@@ -17,6 +17,7 @@ from linzoo.priors import (
     Uniform,
     ZellnerSiow,
 )
+from linzoo.reports import plot, report
 from linzoo.results import Fit
 from linzoo.workflow import validate
 
@@ -46,6 +47,8 @@ __all__ = [
     "backward_elimination",
     "datasets",
     "ols",
+    "plot",
     "read_table",
+    "report",
     "validate",
 ]
