@@ -5,7 +5,15 @@ from importlib.metadata import version
 from linzoo import analytic
 from linzoo.data import datasets, read_table
 from linzoo.errors import ConvergenceWarning, DataWarning, InputError, LinzooWarning, PriorWarning
-from linzoo.models import GPrior, NormalPrior, SemiConjugate, SpikeSlab, backward_elimination, ols
+from linzoo.models import (
+    Curve,
+    GPrior,
+    NormalPrior,
+    SemiConjugate,
+    SpikeSlab,
+    backward_elimination,
+    ols,
+)
 from linzoo.priors import (
     Bernoulli,
     BetaBinomial,
@@ -27,6 +35,7 @@ __all__ = [
     "Bernoulli",
     "BetaBinomial",
     "ConvergenceWarning",
+    "Curve",
     "DataWarning",
     "EmpiricalBayes",
     "Fit",

@@ -21,7 +21,33 @@ from linzoo.models.named import prior_table, stated_prior
 from linzoo.priors import Normal, require_number
 from linzoo.results import ModeFit
 
-__all__ = ["NormalPrior"]
+__all__ = ["NormalPrior", "describe_measurements", "is_per_row", "known_sigma"]
+
+
+def is_per_row(sigma: Any) -> bool:
+    """Whether ``sigma`` gives each row its own error."""
+    return not (sigma is None or isinstance(sigma, Real))
+
+
+def known_sigma(sigma: Any, design: Design) -> float | None:
+    """The common error, if known. Per-row errors are in the weights, which leaves it at one."""
+    if sigma is not None:
+        return require_number("sigma", sigma, 0)
+    return 1.0 if design.sigma_from else None
+
+
+def describe_measurements(model: Any, stated: str = "with a normal prior") -> dict[str, str]:
+    """A line on the coefficients' priors and one on the noise, for `NormalPrior` or `Curve`."""
+    counts = model.prior_table()["prior"].value_counts(sort=False)
+    kinds = {"stated": stated, "flat": "free"}
+    noise = noise_prior_line(model.nu0, model.sigma0_sq)
+    if model.sigma is not None:
+        per_row = model.design.sigma_from
+        noise = "known for each row" if per_row else f"known, sigma = {model.sigma:g}"
+    return {
+        "beta": ", ".join(f"{n} {kinds.get(kind, kind)}" for kind, n in counts.items()),
+        "sigma2": noise,
+    }
 
 
 class NormalPrior(SingleModel):
@@ -75,14 +101,7 @@ class NormalPrior(SingleModel):
             sigma=sigma,
             fixed=fixed,
         )
-        # Per-row errors are already in the weights, which leaves a known scale of one.
-        self.sigma = (
-            require_number("sigma", sigma, 0)
-            if sigma is not None
-            else 1.0
-            if design.sigma_from
-            else None
-        )
+        self.sigma = known_sigma(sigma, design)
         self.prior = stated_prior(design, priors, prior_mean, prior_cov, fixed)
         if ridge is not None:
             self.prior = self._ridge_prior(ridge)
@@ -105,7 +124,7 @@ class NormalPrior(SingleModel):
 
     @classmethod
     def _is_per_row(cls, sigma: Any) -> bool:
-        return not (sigma is None or isinstance(sigma, Real))
+        return is_per_row(sigma)
 
     def _ridge_prior(self, ridge: float) -> PriorRows:
         if self.prior.measured.any():
@@ -172,28 +191,21 @@ class NormalPrior(SingleModel):
         )
 
     def assemble(self, **fields: Any) -> ModeFit:
+        exact = self._formulas(fields["method"])
         return ModeFit(
-            model=self, exact=self._formulas(fields["method"]), point=self.mode, **fields
+            model=self, exact=exact, point=self.mode, prior=self._prior_at_mode, **fields
         )
+
+    @property
+    def _prior_at_mode(self) -> PriorRows:
+        scale = np.sqrt(self.mode.sigma2) if self.scales_with_sigma else 1.0
+        return PriorRows(self.prior.mean, self.prior.sd * scale, self.prior.root / scale)
 
     def prior_table(self) -> pd.DataFrame:
         """Each coefficient's prior mean and sd; under ``ridge``, at the estimated sigma."""
-        scale = np.sqrt(self.mode.sigma2) if self.scales_with_sigma else 1.0
-        return prior_table(self.coefficients, self.prior._replace(sd=self.prior.sd * scale))
+        return prior_table(self.coefficients, self._prior_at_mode)
 
     def describe_priors(self) -> dict[str, str]:
-        counts = self.prior_table()["prior"].value_counts(sort=False)
-        ridge = self.options["ridge"]
-        kinds = {
-            "stated": f"under ridge = {ridge:g}" if ridge else "with a normal prior",
-            "flat": "free",
-        }
-        noise = noise_prior_line(self.nu0, self.sigma0_sq)
-        if self.sigma is not None:
-            noise = (
-                "known for each row" if self.design.sigma_from else f"known, sigma = {self.sigma:g}"
-            )
-        return {
-            "beta": ", ".join(f"{n} {kinds.get(kind, kind)}" for kind, n in counts.items()),
-            "sigma2": noise,
-        }
+        if ridge := self.options["ridge"]:
+            return describe_measurements(self, f"under ridge = {ridge:g}")
+        return describe_measurements(self)

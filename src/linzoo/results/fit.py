@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from linzoo.analytic.posterior import Draws, Posterior
 from linzoo.errors import InputError
 from linzoo.results.inference_data import add_prior_groups, build_tree
 from linzoo.results.limits import require_cells, require_declarable
-from linzoo.results.prediction import Kind, NewRows, band_from_draws, exact_band
+from linzoo.results.prediction import Band, Kind, NewRows, band_from_draws, exact_band
 from linzoo.results.printing import Printable, Sheet
 from linzoo.results.protocol import FittedModel
 from linzoo.results.summaries import check_interval, summarise_draws, summarise_exact
@@ -96,9 +96,18 @@ class Fit(Printable):
         """The draws as arrays, chain after chain."""
         return self.stored or self.model.draw_exact(self, self.rng("draws"))
 
+    @property
+    def formulas(self) -> Posterior | None:
+        """What the summary is computed from: `exact`, or an approximation; None for draws."""
+        return self.exact
+
+    def mean_draws(self, X: Floats, beta: Floats | None = None) -> Floats:
+        """(rows, draws) E[y] at each encoded row, for the fit's draws or for those in ``beta``."""
+        return self.model.mean_function(self.sample.beta if beta is None else beta, X)
+
     def _columns(self, prob: float, interval: IntervalKind) -> dict[str, Floats]:
-        if self.exact is not None:
-            return summarise_exact(self.exact, prob, interval)
+        if self.formulas is not None:
+            return summarise_exact(self.formulas, prob, interval)
         chains = self.chains if self.method in ("gibbs", "nuts") else None
         return summarise_draws(self.sample, chains, prob, interval)
 
@@ -132,15 +141,18 @@ class Fit(Printable):
         ``new``, or as ``weights`` or ``sigma``. A row with a missing value gets NaN.
         """
         check_interval(prob, interval)
-        rows, band = (
-            NewRows(self.model.design, new, kind, weights, sigma),
-            exact_band(self.exact, prob),
-        )
-        if band is not None:
-            return rows.apply(band, 20)
-        errors = self.rng("errors").normal(0, np.sqrt(self.sample.sigma2))
-        means = partial(self.model.mean_function, self.sample.beta)
-        return rows.apply(band_from_draws(means, errors, self.exact, prob, interval), len(errors))
+        rows = NewRows(self.model.design, new, kind, weights, sigma)
+        return rows.apply(*self._band(prob, interval))
+
+    def _band(self, prob: float, interval: IntervalKind) -> tuple[Band, int]:
+        """The band, and how many numbers it holds for each row."""
+        if band := exact_band(self.exact, prob):
+            return band, 20
+        errors = self._errors()
+        return band_from_draws(self.mean_draws, errors, self.exact, prob, interval), len(errors)
+
+    def _errors(self) -> Floats:
+        return self.rng("errors").normal(0, np.sqrt(self.sample.sigma2))
 
     def predict_draws(
         self, new: Any, kind: Kind = "response", *, weights: Any = None, sigma: Any = None
@@ -152,7 +164,7 @@ class Fit(Printable):
         require_cells(size, len(rows.table), "rows", "Use predict(), or fewer rows at a time.")
         values, rng = np.empty((len(rows.table), size)), self.rng("responses")
         for block, X in rows.blocks(size):
-            values[block] = self.model.mean_function(self.sample.beta, X)
+            values[block] = self.mean_draws(X)
             values[block][np.isnan(X).any(axis=1)] = np.nan
             if kind == "response":
                 spread = np.sqrt(np.multiply.outer(rows.noise[block], self.sample.sigma2))

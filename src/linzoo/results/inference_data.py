@@ -41,7 +41,7 @@ def _fitted(fit: "Fit", what: str) -> tuple[Floats, Floats]:
     rows, sample = fit.model.design.rows(what), fit.sample
     require_cells(len(sample.sigma2), len(rows.y), "rows", "Use fewer draws, or a sample of rows.")
     variance = sample.sigma2[:, None] / (1.0 if rows.weights is None else rows.weights)
-    return fit.model.mean_function(sample.beta, rows.X).T, variance
+    return fit.mean_draws(rows.X).T, variance
 
 
 def pointwise_log_likelihood(fit: "Fit") -> Floats:
