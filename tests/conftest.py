@@ -27,6 +27,6 @@ def reference(shared):
         path = shared(name)
         if path.suffix == ".json":
             return json.loads(path.read_text())
-        return pd.read_csv(path, float_precision="round_trip")
+        return pd.read_csv(path)
 
     return read

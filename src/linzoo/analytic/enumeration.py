@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from linzoo.analytic.arrays import Floats, Ints
+from linzoo.analytic.arrays import Floats, Ints, aligned
 from linzoo.analytic.evidence_table import EvidenceTable, Tabulator
 from linzoo.analytic.model_average import BEST_KEPT, ModelAverage, Moments
 from linzoo.analytic.model_space import ModelSpace, PriorMass
@@ -84,7 +84,7 @@ def enumerate_selection(
     )
     ranking, favourite, reference = _forward_search(selection, prior_only, thorough=cost > 2**16)
     layout = Layout(space, ranking)
-    tree, root = build_tree(selection, layout, tabulator.table(0, 1.0).per_column)
+    tree, root = build_tree(selection, layout, tabulator.table(0, 1.0))
     table = tabulator.table(space.max_columns, float(root[0]))
     problem = _Problem(tree, table, root, draws, averaging, tabulator.monotone and cost > 2**20)
 
@@ -175,8 +175,12 @@ def _walk(problem: _Problem, task: _Task) -> _Part:
 
     tree, reference, draws = problem.tree, task.reference, max(problem.draws, 1)
     levels, lanes = len(task.choices), len(tree.lane_models)
-    work = np.empty((tree.store[-1] + len(problem.root), lanes))
+    # Rows a power of two apart would compete for the same few cache lines.
+    stride = lanes + 8
+    work = aligned(tree.store[-1], stride)
     work[tree.store[0] : tree.store[1]] = problem.root[:, None]
+    scratch = aligned(levels + 3, lanes)
+    scratch[0, : 2**tree.lane_levels] = 1  # Any further lanes only fill up a pack.
     # The whole tree's arrivals come at a rate of at least one, so enough are in by this time.
     deadline = draws + 12 * math.sqrt(draws) + 60
     nodes, rows = (levels + 1, len(work)) if problem.averaging else (0, 0)
@@ -184,10 +188,10 @@ def _walk(problem: _Problem, task: _Task) -> _Part:
         least = -math.exp(task.least_best - reference)
         best = Shortlist(np.full(BEST_KEPT, least), np.full(BEST_KEPT, -1, dtype=np.int64))
         drawn = Shortlist(np.full(draws, deadline), np.full(draws, -1, dtype=np.int64))
-        by_level, by_size = np.zeros((levels, 2)), np.zeros((levels + 1, lanes))
+        by_level, by_size = np.zeros((levels, 2)), aligned(levels + 1, lanes)
         tally = Tally(by_level, by_size, best, drawn, np.zeros(1, dtype=np.int64))
-        shapes = (nodes, lanes), (nodes, lanes), (nodes, tree.left[0] + 1, lanes), (rows, lanes)
-        averages = Averages(*map(np.zeros, shapes), np.zeros(2 * problem.averaging))  # type: ignore[call-arg]
+        shapes = (nodes, lanes), (nodes, lanes), (nodes, tree.left[0] + 1, stride), (rows, stride)
+        averages = Averages(*(aligned(*shape) for shape in shapes), np.zeros(2 * problem.averaging))  # type: ignore[call-arg]
         total = walk(
             tree,
             problem.table,
@@ -196,7 +200,7 @@ def _walk(problem: _Problem, task: _Task) -> _Part:
             _SKIPPED_SHARE * problem.skipping,
             np.random.default_rng(task.seed),
             work,
-            np.zeros((levels + 3, lanes)),
+            scratch,
             np.zeros((6, levels + 1), dtype=np.int64),
             np.zeros((2, levels + 1)),
             tally,
@@ -215,10 +219,10 @@ def _walk(problem: _Problem, task: _Task) -> _Part:
     if problem.averaging:
         lower = np.zeros((lanes, tree.left[0] + 1, tree.left[0] + 1))
         lower[:, *np.tril_indices(tree.left[0] + 1)] = averages.covariance[
-            tree.store[0] : tree.store[1]
+            tree.store[0] : tree.store[1], :lanes
         ].T
         noise = np.column_stack([averages.noise[0], np.tile(averages.sums / divisor, (lanes, 1))])
-        moments = _pool(by_lane / divisor, Moments(averages.mean[0].T, lower, noise))
+        moments = _pool(by_lane / divisor, Moments(averages.mean[0, :, :lanes].T, lower, noise))
     return _Part(
         reference + math.log(total) if total else -np.inf,
         by_level / divisor,

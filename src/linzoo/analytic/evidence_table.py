@@ -26,8 +26,9 @@ class EvidenceTable(NamedTuple):
     ``pieces`` is (function, k, piece, coefficient). Function 0 is the log evidence. Any others are
     E[s], Var[s], E[s S], E[S] and E[S^2], where s = g / (1 + g) and sigma2 = S / chi-square.
 
-    For a fixed g there is a quicker form, used unless ``power`` is negative:
-    log evidence = level + per_column k - power log(u + offset).
+    For a fixed g there is a quicker form, used unless ``power`` is 0:
+    log evidence = level + per_column k - power log(u + offset). ``leading_bit`` is that of the
+    integer 2 power, and ``greatest_base`` is the most that can be raised to the power safely.
     """
 
     pieces: Floats
@@ -40,6 +41,8 @@ class EvidenceTable(NamedTuple):
     offset: float
     per_column: float
     level: float
+    leading_bit: int
+    greatest_base: float
 
 
 class Tabulator:
@@ -73,23 +76,27 @@ class Tabulator:
         least = max(least_unexplained / 1.01, UNEXPLAINED_FLOOR)
         blocks = int(np.log2(top * (1 + self.margin) / least) // _OCTAVES) + 1
         sizes = range(most_columns + 1)
-        if law[0] >= 0 and not self.moments:
+        if law[0] > 0 and not self.moments:
             pieces, least = np.zeros((1, len(sizes), 1, _ORDER)), UNEXPLAINED_FLOOR
         else:
             rows = [np.hstack([self._block(k, b) for b in range(blocks)]) for k in sizes]
             pieces = np.ascontiguousarray(np.stack(rows, axis=1))
         dropped = 52 - self.piece_bits
         top_piece = int(np.float64(top).view(np.int64) >> dropped) - 1
-        stretch = np.array([self._stretch(k + self.always) for k in sizes])
-        return EvidenceTable(pieces, stretch, self.margin, dropped, top_piece, least, *law)
+        kinked = isinstance(self.shrinkage.g, EmpiricalBayes)
+        stretch = np.array(
+            [self._stretch(k + self.always) for k in sizes] + [1.0] if kinked else []
+        )
+        limits = 1 << int(law[0]).bit_length(), float(np.exp(600 / max(law[0], 1)))
+        return EvidenceTable(pieces, stretch, self.margin, dropped, top_piece, least, *law, *limits)
 
     def _power_law(self) -> tuple[float, float, float, float]:
         """Read the fixed-g form's constants off the function itself."""
         rule, one = self.shrinkage, np.ones(1)
         if self.prior_only:
-            return 0.0, 1.0, 0.0, 0.0
-        if not isinstance(rule.g, float) or rule.per_model_noise:
-            return -1.0, 0.0, 0.0, 0.0
+            return 1.0, 2.0**64, 0.0, 64 * float(np.log(2))  # u is lost beside this offset.
+        if not isinstance(rule.g, float) or rule.per_model_noise or rule.df % 1 or rule.df < 2:
+            return 0.0, 0.0, 0.0, 0.0
         offset = float(rule.sum_of_squares(0, 0 * one, rule.g * one)[0]) * (1 + 1 / rule.g)
         empty, single = (float(rule.nodes(self.always + k, one).log_evidence[0]) for k in (0, 1))
         return rule.df / 2, offset, single - empty, empty + rule.df / 2 * float(np.log1p(offset))

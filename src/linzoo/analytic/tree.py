@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linzoo.analytic.arrays import Bools, Floats, Ints
+from linzoo.analytic.arrays import WIDTH, Bools, Floats, Ints, aligned
+from linzoo.analytic.evidence_table import EvidenceTable
 from linzoo.analytic.model_space import ModelSpace
 from linzoo.analytic.reduction import triangle
 from linzoo.analytic.subsets import Selection
@@ -30,11 +31,12 @@ class Tree(NamedTuple):
     left : (levels + 1,)
         Columns still undecided on reaching each level.
     store : (levels + 2,)
-        Workspace row of the root's factor, of each level's exclusion branch, and of a spare.
+        Workspace row of the root's factor, of each level's exclusion branch, and of the end.
     present : (lane_levels + 1, lanes)
         Whether each lane has each lane term; then a row of ones.
     size_prior : (levels + 1, lanes)
-        Log prior by the number of terms outside the lanes, with the lane terms' log odds.
+        Log prior by the number of terms outside the lanes, with the lane terms' log odds. Where
+        the evidence is a power, it is that times the evidence's constants, to the 1 / power.
     guarded : (levels, 2)
         Whether excluding, or including, a term can make a model inadmissible.
     slack : (levels + 1, levels + 1)
@@ -47,7 +49,7 @@ class Tree(NamedTuple):
     lane_levels: int
     present: Floats
     lane_models: Ints
-    lane_columns: Ints
+    lane_columns: Floats
     size_prior: Floats
     log_odds: Floats
     parents: Ints
@@ -75,8 +77,8 @@ class Layout:
         # Under a tight cap nearly all lanes would be over it.
         self.sparse = self._subsets(count, space.max_columns) * 2**10 < 2**count
         cells = (np.cumsum(space.widths[ranked[::-1]]) ** 2).sum() + space.starts[-1] ** 2 + 1
-        roomy = max(int(math.log2(2 * _WORKSPACE_CELLS / cells)), 0)
-        self.lane_levels = 0 if self.sparse else min(_LANE_LEVELS, count, roomy)
+        roomy = 0 if self.sparse else int(math.log2(2 * _WORKSPACE_CELLS / cells))
+        self.lane_levels = min(max(roomy, WIDTH.bit_length() - 1), _LANE_LEVELS, count)
         split = count - self.lane_levels
         self.terms = np.array(ranked[split:] + ranked[:split], dtype=int)
         level_of = np.argsort(self.terms)
@@ -94,10 +96,9 @@ class Layout:
     def cost_per_model(self) -> float:
         """Roughly, relative to a model among single columns."""
         if self.sparse:
-            return float(self.widths.sum()) ** 3 / 20
+            return float(self.widths.sum()) ** 3 / 400
         lowest = self.widths[self.lane_levels :][-3:]
-        narrow = 1 + 2**_LANE_LEVELS / 8 / 2**self.lane_levels if len(lowest) else 1
-        return float(max(np.mean(lowest**2.0), 1) if len(lowest) else 1) * math.floor(narrow)
+        return float(np.mean(lowest**2.0)) if len(lowest) else 1.0
 
     def tasks(self, limit: float, prefix: tuple[int, ...] = ()) -> Iterator[tuple[Ints, int]]:
         """Subtrees of at most ``limit`` models, as choices by level and a bound on their number."""
@@ -125,19 +126,26 @@ class Layout:
         return sum(count for _, count in self.tasks(whole / 64)) if any(self.parents) else whole
 
 
-def build_tree(selection: Selection, layout: Layout, per_column: float) -> tuple[Tree, Floats]:
-    """The tree, and the root's factor. A column changes the log evidence by <= ``per_column``."""
+def build_tree(selection: Selection, layout: Layout, table: EvidenceTable) -> tuple[Tree, Floats]:
+    """The tree, and the root's factor. Only the constants of ``table`` are read."""
     space, lane_levels, levels = selection.space, layout.lane_levels, len(layout.terms)
     root, least_pivot = _root_factor(selection, space.columns(layout.terms))
     left = np.append(np.cumsum(layout.widths[::-1])[::-1], 0).astype(np.int64)
     entries = (left + 1) * (left + 2) // 2
-    store = 5 + 2 * (left[0] + 1) + np.append(0, np.cumsum(entries))
+    store = left[0] + 1 + np.append(0, np.cumsum(entries))
 
-    lane_models = np.arange(2**lane_levels, dtype=np.int64)
+    lane_models = np.arange(max(2**lane_levels, WIDTH), dtype=np.int64)
     present = lane_models >> np.arange(lane_levels)[:, None] & 1
     sizes = np.minimum(np.arange(levels + 1)[:, None] + present.sum(axis=0), levels)
     log_odds = space.log_odds[layout.terms]
-    size_prior = space.size_prior[sizes] + log_odds[:lane_levels] @ present
+    lane_columns = layout.widths[:lane_levels] @ present.astype(float)
+    size_prior = aligned(*sizes.shape)
+    size_prior[:] = space.size_prior[sizes] + log_odds[:lane_levels] @ present
+    slack = _slack(size_prior, log_odds + table.per_column * layout.widths, lane_levels)
+    if table.power > 0:
+        size_prior[:] = np.exp(
+            (size_prior + table.level + table.per_column * lane_columns) / table.power
+        )
 
     parents, children = np.array([layout.parents, layout.children], dtype=np.int64)
     earlier = (1 << np.arange(levels, dtype=np.int64)) - 1
@@ -151,7 +159,7 @@ def build_tree(selection: Selection, layout: Layout, per_column: float) -> tuple
         lane_levels,
         np.vstack([present, np.ones(len(lane_models))]),
         lane_models,
-        (layout.widths[:lane_levels] @ present).astype(np.int32),
+        lane_columns,
         size_prior,
         log_odds,
         parents,
@@ -160,7 +168,7 @@ def build_tree(selection: Selection, layout: Layout, per_column: float) -> tuple
         space.max_columns,
         least_pivot,
         (depth > lane_levels) & (depth <= levels - 5),
-        _slack(size_prior, log_odds + per_column * layout.widths, lane_levels),
+        slack,
         1 / max(selection.shrinkage.df - 2, 1e-9),
     )
     return tree, root

@@ -16,9 +16,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linzoo.analytic.arrays import Floats, Ints
-from linzoo.analytic.evidence_kernel import exponential, kernel, log_evidences, look_up, step
+from linzoo.analytic.arrays import WIDTH, Floats, Ints
+from linzoo.analytic.evidence_kernel import exponential, kernel, look_up, misfit, raised, step
 from linzoo.analytic.evidence_table import EvidenceTable
+from linzoo.analytic.packs import Pack, choose, load, spread, store, total
 from linzoo.analytic.tree import BOTH, EXCLUDE, INCLUDE, Tree
 
 __all__ = ["Averages", "Shortlist", "Tally", "walk"]
@@ -61,45 +62,37 @@ def _row(base: int, i: int) -> int:
 
 
 @step
-def _return_row(work: Floats, weight: int, x: int, left: int, source: int, target: int) -> None:
-    """target = source + weight x x', where those name rows of the workspace, over ``left`` columns.
-
-    Scratch rows alternate, since a loop that reads and writes the same row is not vectorised.
-    """
-    lanes = work.shape[1]
+def _return_row(
+    work: Floats, lane: int, weight: Pack, x: int, left: int, old: int, new: int
+) -> None:
+    """Factor ``new`` = factor ``old`` + weight x x', over ``left`` columns and one pack of lanes."""
     for i in range(left, 0, -1):
-        old, new = _row(source, i), _row(target, i)
-        next_weight, next_x = 2 + i % 2, 5 + i % 2 * left
-        for lane in range(lanes):
-            share = work[weight, lane] * work[x + i, lane]
-            pivot = work[old + i, lane] + share * work[x + i, lane]
-            inverse = 1 / pivot
-            cosine = work[old + i, lane] * inverse
-            work[next_weight, lane] = work[weight, lane] * cosine
-            work[new + i, lane], work[0, lane], work[1, lane] = pivot, cosine, share * inverse
+        source, target, leading = _row(old, i), _row(new, i), load(work, (x + i, lane))
+        share, before = weight * leading, load(work, (source + i, lane))
+        pivot = before + share * leading
+        store(work, (target + i, lane), pivot)
+        inverse = 1.0 / pivot
+        cosine, sine = before * inverse, share * inverse
         for j in range(i):
-            for lane in range(lanes):
-                entry, moved = work[old + j, lane], work[x + j, lane]
-                work[next_x + j, lane] = moved - work[x + i, lane] * entry
-                work[new + j, lane] = work[0, lane] * entry + work[1, lane] * moved
-        weight, x = next_weight, next_x
-    for lane in range(lanes):
-        work[target, lane] = work[source, lane] + work[weight, lane] * work[x, lane] ** 2
+            entry, moved = load(work, (source + j, lane)), load(work, (x + j, lane))
+            store(work, (target + j, lane), cosine * entry + sine * moved)
+            store(work, (j, lane), moved - leading * entry)
+        weight, x = weight * cosine, 0
+    last = load(work, (x, lane))
+    store(work, (new, lane), load(work, (old, lane)) + weight * last * last)
 
 
 @step
 def _exclude(tree: Tree, work: Floats, level: int, base: int) -> None:
     """Write the factor without this level's term (in the lanes that lack it) to its own store."""
-    left, source = tree.left[level + 1], base
+    left, source, target = tree.left[level + 1], base, tree.store[level + 1]
     for column in range(tree.left[level], left, -1):
         x = _row(base, column)
-        weight = x + column
-        if level < tree.lane_levels:
-            for lane in range(work.shape[1]):
-                work[4, lane] = work[weight, lane] * (1 - tree.present[level, lane])
-            weight = 4
-        target = tree.store[level + 1] if (column - left) % 2 else tree.store[-1]
-        _return_row(work, weight, x, left, source, target)
+        for lane in range(0, len(tree.lane_models), WIDTH):
+            weight = load(work, (x + column, lane))
+            if level < tree.lane_levels:
+                weight = weight * (1.0 - load(tree.present, (level, lane)))
+            _return_row(work, lane, weight, x, left, source, target)
         source = target
 
 
@@ -107,34 +100,58 @@ def _exclude(tree: Tree, work: Floats, level: int, base: int) -> None:
 def _admit(
     tree: Tree, work: Floats, level: int, base: int, k: int, chosen: int, old: Floats, new: Floats
 ) -> bool:
-    """Mark the lanes that the decision in ``chosen`` makes inadmissible. Are any left?"""
-    bit, alive = 1 << level, 0
+    """Zero the lanes that the decision in ``chosen`` makes inadmissible. Are any left?"""
+    bit, alive = 1 << level, spread(0.0)
     needed, needing = tree.parents[level] & (bit - 1), tree.children[level] & (bit - 1)
-    for lane in range(len(new)):
-        model = chosen | tree.lane_models[lane]
-        broken = (needed & ~model) if model & bit else (needing & model)
-        too_large = k + tree.lane_columns[lane] > tree.max_columns
-        new[lane] = -np.inf if (broken != 0) | too_large else old[lane]
-    for column in range(tree.left[level], tree.left[level + 1], -1):
-        if tree.least_pivot > 0:
-            pivot = _row(base, column) + column
-            for lane in range(len(new)):
-                present = (chosen | tree.lane_models[lane]) & bit != 0
-                dependent = present & (work[pivot, lane] <= tree.least_pivot)
-                new[lane] = -np.inf if dependent else new[lane]
-    for lane in range(len(new)):
-        alive += new[lane] == 0
-    return alive > 0
+    for lane in range(0, len(new), WIDTH):
+        model = load(tree.lane_models, lane) | chosen
+        with_term = choose(model & needed == needed, 1.0, 0.0)
+        for column in range(tree.left[level], tree.left[level + 1], -1):
+            pivot = load(work, (_row(base, column) + column, lane))
+            with_term = choose(pivot > tree.least_pivot, with_term, 0.0)
+        allowed = choose(model & bit == bit, with_term, choose(model & needing == 0, 1.0, 0.0))
+        too_large = load(tree.lane_columns, lane) > tree.max_columns - k
+        allowed = choose(too_large, 0.0, allowed * load(old, lane))
+        store(new, lane, allowed)
+        alive = alive + allowed
+    return bool(total(alive) > 0)
 
 
 @step
-def _weigh(log_weights: Floats, priors: Floats, barred: Floats, shift: float, out: Floats) -> float:
-    total = 0.0
-    for lane in range(len(out)):
-        weight = exponential(log_weights[lane] + priors[lane] + barred[lane] + shift)
-        out[lane] = weight
-        total += weight
-    return total
+def _weigh(
+    tree: Tree,
+    table: EvidenceTable,
+    k: int,
+    size: int,
+    shift: float,
+    u: Floats,
+    allowed: Floats,
+    out: Floats,
+) -> None:
+    """Prior times evidence times exp(shift), in each lane."""
+    if table.power > 0:
+        # Under a fixed g that is (a constant / (u + offset))^power, which needs no logarithm.
+        scale = exponential((shift + table.per_column * k) / table.power)
+        for lane in range(0, len(out), WIDTH):
+            constant = scale * load(tree.size_prior, (size, lane)) * load(allowed, lane)
+            store(out, lane, raised(table, constant / misfit(table, load(u, lane))))
+        return
+    for lane in range(0, len(out), WIDTH):
+        value = look_up(table, 0, load(tree.lane_columns, lane) + k, load(u, lane))
+        store(out, lane, value + load(tree.size_prior, (size, lane)) + shift)
+    for lane in range(0, len(out), WIDTH):
+        store(out, lane, exponential(load(out, lane)) * load(allowed, lane))
+
+
+@step
+def _add_up(weights: Floats, running: Floats) -> float:
+    """Add the weights to running totals by lane, and return their sum."""
+    summed = spread(0.0)
+    for lane in range(0, len(weights), WIDTH):
+        weight = load(weights, lane)
+        store(running, lane, load(running, lane) + weight)
+        summed = summed + weight
+    return float(total(summed))
 
 
 @step
@@ -152,15 +169,22 @@ def _push(heap: Shortlist, key: float, model: int) -> None:
 
 
 @step
-def _record(
-    tree: Tree, tally: Tally, weights: Floats, total: float, chosen: int, size: int
+def _shortlist(
+    tree: Tree, tally: Tally, weights: Floats, mass: float, chosen: int, rng: np.random.Generator
 ) -> None:
-    for lane in range(len(weights)):
-        tally.by_size[size, lane] += weights[lane]
-    if -total < tally.best.keys[0]:
+    """Enter a leaf's models among the best, and in the race to be drawn.
+
+    Each model arrives as a Poisson process whose rate is its weight, so the earliest arrivals, from
+    however many walks, are independent draws from the posterior.
+    """
+    if -mass < tally.best.keys[0]:
         for lane in range(len(weights)):
             if -weights[lane] < tally.best.keys[0]:
                 _push(tally.best, -weights[lane], chosen | tree.lane_models[lane])
+    arrival = rng.standard_exponential() / mass
+    while arrival < tally.drawn.keys[0]:
+        _push(tally.drawn, arrival, chosen | tree.lane_models[_pick(weights, rng.random() * mass)])
+        arrival += rng.standard_exponential() / mass
 
 
 @step
@@ -176,65 +200,71 @@ def _pick(weights: Floats, position: float) -> int:
 def _average_leaf(
     tree: Tree, table: EvidenceTable, a: Averages, node: int, k: int, u: Floats, weights: Floats
 ) -> None:
-    for lane in range(len(weights)):
-        size = k + tree.lane_columns[lane]
-        a.mass[node, lane] = weights[lane]
-        a.mean[node, 0, lane] = -look_up(table, 1, size, u[lane])
-        a.covariance[tree.store[node], lane] = look_up(table, 2, size, u[lane])
-        a.noise[node, lane] = look_up(table, 3, size, u[lane]) * tree.noise_scale
-        a.sums[0] += weights[lane] * look_up(table, 4, size, u[lane])
-        a.sums[1] += weights[lane] * look_up(table, 5, size, u[lane])
+    for lane in range(0, len(weights), WIDTH):
+        size, fit, weight = load(tree.lane_columns, lane) + k, load(u, lane), load(weights, lane)
+        store(a.mass, (node, lane), weight)
+        for function in range(1, 6):
+            value = look_up(table, function, size, fit)
+            if function == 1:
+                store(a.mean, (node, 0, lane), 0.0 - value)
+            elif function == 2:
+                store(a.covariance, (tree.store[node], lane), value)
+            elif function == 3:
+                store(a.noise, (node, lane), value * tree.noise_scale)
+            else:
+                a.sums[function - 4] += total(weight * value)
 
 
 @step
 def _average_included(tree: Tree, work: Floats, a: Averages, level: int, node: int) -> None:
     """Back-substitute: a coefficient is minus its row of L times the later ones, plus noise."""
-    base, lanes = tree.store[node], work.shape[1]
-    present = tree.present[min(level, tree.lane_levels)]
-    for i in range(tree.left[level + 1] + 1, tree.left[level] + 1):
-        row = _row(base, i)
-        for lane in range(lanes):
-            a.mean[node, i, lane] = 0.0
-            a.covariance[row + i, lane] = present[lane] * a.noise[node, lane] / work[row + i, lane]
-        for j in range(i):
-            for lane in range(lanes):
-                work[0, lane] = 0.0
-            for other in range(i):
-                entry = _row(base, max(j, other)) + min(j, other)
-                for lane in range(lanes):
-                    work[0, lane] -= work[row + other, lane] * a.covariance[entry, lane]
-            for lane in range(lanes):
-                slope = present[lane] * work[row + j, lane]
-                a.mean[node, i, lane] -= slope * a.mean[node, j, lane]
-                a.covariance[row + i, lane] -= slope * work[0, lane]
-                a.covariance[row + j, lane] = present[lane] * work[0, lane]
+    base = tree.store[node]
+    for lane in range(0, len(tree.lane_models), WIDTH):
+        present = load(tree.present, (min(level, tree.lane_levels), lane))
+        for i in range(tree.left[level + 1] + 1, tree.left[level] + 1):
+            row, mean = _row(base, i), spread(0.0)
+            variance = load(a.noise, (node, lane)) / load(work, (row + i, lane))
+            for j in range(i):
+                covariance, slope = spread(0.0), load(work, (row + j, lane))
+                for other in range(i):
+                    entry = load(a.covariance, (_row(base, max(j, other)) + min(j, other), lane))
+                    covariance = covariance - load(work, (row + other, lane)) * entry
+                store(a.covariance, (row + j, lane), present * covariance)
+                mean, variance = (
+                    mean - slope * load(a.mean, (node, j, lane)),
+                    variance - slope * covariance,
+                )
+            store(a.mean, (node, i, lane), present * mean)
+            store(a.covariance, (row + i, lane), present * variance)
 
 
 @step
 def _average_excluded(tree: Tree, work: Floats, a: Averages, level: int, node: int) -> None:
     """Pool the exclusion branch, whose coefficients for this term are zero, into its parent."""
-    child, lanes, shared = level + 1, work.shape[1], tree.left[level + 1]
-    for lane in range(lanes):
-        mass = a.mass[node, lane] + a.mass[child, lane]
-        divisor = mass if mass > 0 else 1.0
-        own, other = a.mass[node, lane] / divisor, a.mass[child, lane] / divisor
-        a.noise[node, lane] = own * a.noise[node, lane] + other * a.noise[child, lane]
-        a.mass[node, lane], work[0, lane], work[1, lane] = mass, own, other
-    for i in range(tree.left[level] + 1):
-        known = 1.0 if i <= shared else 0.0
-        mine, theirs = _row(tree.store[node], i), _row(tree.store[child], min(i, shared))
-        for lane in range(lanes):
-            own, other = a.mean[node, i, lane], known * a.mean[child, i, lane]
-            work[5 + i, lane] = other - own
-            a.mean[node, i, lane] = work[0, lane] * own + work[1, lane] * other
-        for j in range(i + 1):
-            entry = theirs + min(j, shared)
-            for lane in range(lanes):
-                between = work[1, lane] * work[5 + i, lane] * work[5 + j, lane]
-                own = work[0, lane] * (a.covariance[mine + j, lane] + between)
-                a.covariance[mine + j, lane] = (
-                    own + known * work[1, lane] * a.covariance[entry, lane]
-                )
+    child, shared = level + 1, tree.left[level + 1]
+    for lane in range(0, len(tree.lane_models), WIDTH):
+        own, other = load(a.mass, (node, lane)), load(a.mass, (child, lane))
+        store(a.mass, (node, lane), own + other)
+        divisor = choose(own + other > 0.0, own + other, 1.0)
+        own, other = own / divisor, other / divisor
+        store(
+            a.noise,
+            (node, lane),
+            own * load(a.noise, (node, lane)) + other * load(a.noise, (child, lane)),
+        )
+        for i in range(tree.left[level] + 1):
+            mine = load(a.mean, (node, i, lane))
+            theirs = load(a.mean, (child, i, lane)) if i <= shared else spread(0.0)
+            store(a.mean, (node, i, lane), own * mine + other * theirs)
+            store(work, (i, lane), theirs - mine)
+            apart, row = other * (theirs - mine), _row(tree.store[node], i)
+            for j in range(i + 1):
+                pooled = own * (load(a.covariance, (row + j, lane)) + apart * load(work, (j, lane)))
+                if i <= shared:
+                    pooled = pooled + other * load(
+                        a.covariance, (_row(tree.store[child], i) + j, lane)
+                    )
+                store(a.covariance, (row + j, lane), pooled)
 
 
 @kernel
@@ -255,12 +285,9 @@ def walk(
     """Add up, relative to exp(reference), the models that ``choices`` allows at each level.
 
     A subtree is skipped if it provably weighs less than ``negligible`` times its share of the tree.
-
-    Models are drawn by racing: each arrives as a Poisson process whose rate is its weight, so the
-    earliest arrivals, from however many walks, are independent draws from the posterior.
     """
     levels, averaging = len(choices), len(averages.sums) > 0
-    stage, node, barred, columns, size, chosen = (
+    stage, node, allowed, columns, size, chosen = (
         path[0],
         path[1],
         path[2],
@@ -269,7 +296,7 @@ def walk(
         path[5],
     )
     subtotal, log_odds = sums[0], sums[1]
-    log_weights, weights = scratch[-2], scratch[-1]
+    discarded, weights = scratch[-2], scratch[-1]
     level = 0
     while level >= 0:
         here, k, below = node[level], columns[level], level + 1
@@ -280,22 +307,20 @@ def walk(
                 averages.mass[here] = 0.0
             if level == levels or (negligible > 0 and tree.bounded[level]):
                 # Each lane's last pivot is the least 1 - R^2 of any model below.
-                log_evidences(table, k, tree.lane_columns, work[base], log_weights)
                 shift = log_odds[level] + tree.slack[level, size[level]] - reference
-                priors = tree.size_prior[size[level]]
-                total = _weigh(log_weights, priors, scratch[barred[level]], shift, weights)
-                if level == levels and total > 0:
-                    subtotal[level] = total
+                _weigh(
+                    tree, table, k, size[level], shift, work[base], scratch[allowed[level]], weights
+                )
+                mass = _add_up(
+                    weights, tally.by_size[size[level]] if level == levels else discarded
+                )
+                if level == levels and mass > 0:
+                    subtotal[level] = mass
                     tally.leaves[0] += 1
-                    _record(tree, tally, weights, total, chosen[level], size[level])
-                    arrival = rng.standard_exponential() / total
-                    while arrival < tally.drawn.keys[0]:
-                        lane = _pick(weights, rng.random() * total)
-                        _push(tally.drawn, arrival, chosen[level] | tree.lane_models[lane])
-                        arrival += rng.standard_exponential() / total
+                    _shortlist(tree, tally, weights, mass, chosen[level], rng)
                     if averaging:
                         _average_leaf(tree, table, averages, here, k, work[base], weights)
-                if level == levels or total < negligible:
+                if level == levels or mass < negligible:
                     level -= 1
                     continue
         else:
@@ -313,13 +338,13 @@ def walk(
             level -= 1
             continue
         include = int(stage[level] == INCLUDE)
-        subtotal[below], stage[below], barred[below] = 0.0, 0, barred[level]
+        subtotal[below], stage[below], allowed[below] = 0.0, 0, allowed[level]
         if choices[level] != BOTH and choices[level] != stage[level]:
             continue
         chosen[below] = chosen[level] | include << level
         columns[below] = k + include * (tree.left[level] - tree.left[below])
         if tree.guarded[level, include]:
-            old, new, barred[below] = scratch[barred[level]], scratch[below], below
+            old, new, allowed[below] = scratch[allowed[level]], scratch[below], below
             if not _admit(tree, work, level, base, columns[below], chosen[below], old, new):
                 continue
         size[below] = size[level] + include

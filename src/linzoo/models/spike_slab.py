@@ -32,7 +32,7 @@ from linzoo.results import SelectionFit
 from linzoo.results.limits import require_cells
 
 if TYPE_CHECKING:
-    from linzoo.samplers.arena import Stepper
+    from linzoo.samplers.walker import Stepper
 
 __all__ = ["SpikeSlab"]
 
@@ -291,7 +291,7 @@ class SpikeSlab(LinearModel):
 
     @cached_property
     def _stepper(self) -> "Stepper":
-        from linzoo.samplers.arena import Stepper
+        from linzoo.samplers.walker import Stepper
 
         return Stepper(self.selection)
 

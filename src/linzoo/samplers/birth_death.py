@@ -14,7 +14,8 @@ from linzoo.analytic.arrays import Floats, Ints
 from linzoo.analytic.model_average import BEST_KEPT, ModelAverage, distinct, indicator_matrix
 from linzoo.analytic.parallel import Progress, Workers, no_progress, workers
 from linzoo.analytic.subsets import Selection
-from linzoo.samplers.arena import Plan, Terrain, Walker
+from linzoo.samplers.terrain import Plan, Terrain
+from linzoo.samplers.walker import Walker
 
 __all__ = ["sample_models"]
 
@@ -23,6 +24,7 @@ _ALL_IN_PLAY = 300  # Columns; with more than this, only the promising ones are 
 _MOST_ANCHORS = 2000
 _VISITORS = 128
 _REACH = 100.0
+_SLOWEST = 0.2
 _BUDGET = 2e10  # Moves times columns in play: a few minutes on one core.
 _WARM_UP_ROUNDS = 6
 
@@ -160,7 +162,16 @@ class _Run:
                 self.promise[others] + self.promise[others].sum() / max(4 * len(others), 1) + 1e-300
             )
             chance[others] = np.minimum(_VISITORS * share / (share @ widths[others]), 0.999)
-        self.plan = self.terrain.plan(chance)
+        self.plan = self.terrain.plan(chance, self._speeds())
+
+    def _speeds(self) -> Floats:
+        """Spend moves on the terms whose estimates vary most for the time they spend included."""
+        if len(self.history[0]) < _BATCHES:
+            return np.ones(len(self.promise))
+        means = self.batch_means()
+        inclusion = means.mean(axis=(0, 1)) + 1e-12
+        wanted = np.sqrt(means.var(axis=(0, 1)) / inclusion) + 1e-12
+        return np.clip(wanted / np.average(wanted, weights=inclusion), _SLOWEST, 4)
 
     def advance(self, batches: int, duration: float, records: int, memory: float) -> None:
         """Run every chain further. ``memory`` is the weight left to earlier promise."""
