@@ -112,7 +112,8 @@ class SemiConjugate(SingleModel):
     def assemble(self, **fields: Any) -> Fit:
         if fields["method"] != "map":
             return super().assemble(**fields)
-        return ModeFit(model=self, exact=self.posterior, point=find_mode(self.posterior), **fields)
+        point = find_mode(self.posterior)
+        return ModeFit(model=self, exact=self.posterior, point=point, prior=self.prior, **fields)
 
     def prior_table(self) -> pd.DataFrame:
         """Each coefficient's prior mean and sd, and whether it was stated or automatic."""
