@@ -72,7 +72,9 @@ class Model(Printable, ABC):
     methods: ClassVar[tuple[str, ...]]
 
     def __init__(self, design: Design, **options: Any) -> None:
-        self.design, self.options = design, options
+        # Copies, or a dict that the caller goes on to change would change what is saved.
+        self.options = {k: v.copy() if hasattr(v, "copy") else v for k, v in options.items()}
+        self.design = design
         self.notes: list[str] = []
 
     def with_options(self, **changes: Any) -> Self:

@@ -236,6 +236,10 @@ class SpikeSlab(LinearModel):
             self._prior_masses[exact] = mass
         return self._prior_masses[exact]
 
+    def remember_prior_mass(self, mass: PriorMass, exact: bool) -> None:
+        """Take a saved result of ``prior_mass(exact)``, so that it is not worked out again."""
+        self._prior_masses[exact or self._automatic_method() == "exact"] = mass
+
     @property
     def log_evidence(self) -> None:
         return None
