@@ -218,8 +218,10 @@ class Fit(Printable):
             variables["sigma2"] = self.sample.sigma2
         return variables, {"coef": [names[j] for j in columns]}
 
-    def _tables(self) -> dict[str, pd.DataFrame]:
-        table, title = self.summary(), "Posterior, with 95% highest-density intervals"
+    def _tables(self, prob: float, interval: IntervalKind) -> dict[str, pd.DataFrame]:
+        table = self.summary(prob, interval)
+        kind = "highest-density" if interval == "hdi" else "equal-tailed"
+        title = f"Posterior, with {100 * prob:g}% {kind} intervals"
         if len(table) <= _ROWS_SHOWN:
             return {title: table}
         strength = table["pip"].fillna(2) if "pip" in table else abs(table["mean"]) / table["sd"]
@@ -234,9 +236,10 @@ class Fit(Printable):
             else self.method
         )
 
-    def sheet(self) -> Sheet:
+    def sheet(self, prob: float = 0.95, interval: IntervalKind = "hdi") -> Sheet:
         """What printing shows."""
         facts = self.model.describe() | {"method": self._method_line()}
         if self.log_evidence is not None:
             facts["log evidence"] = f"{self.log_evidence:.2f}"
-        return Sheet(f"{type(self.model).__name__} fit", facts, self._tables(), self.notes)
+        tables = self._tables(prob, interval)
+        return Sheet(f"{type(self.model).__name__} fit", facts, tables, self.notes)

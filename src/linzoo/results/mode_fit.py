@@ -113,9 +113,9 @@ class ModeFit(Fit):
         line += f" on {test.dof:,} degrees of freedom"
         return f"{line}, p = {test.p_value:.2g}" if test.dof else line
 
-    def sheet(self) -> Sheet:
+    def sheet(self, prob: float = 0.95, interval: IntervalKind = "hdi") -> Sheet:
         """What printing shows."""
-        sheet, pulls = super().sheet(), self.pulls
+        sheet, pulls = super().sheet(prob, interval), self.pulls
         facts = {**sheet.facts, "chi-square": self._chi2_line()}
         if len(pulls):
             largest = pulls[pulls.abs().nlargest(6).index]

@@ -224,8 +224,8 @@ class SelectionFit(Fit):
             f"largest Monte Carlo error of a probability {self.average.mcse.max():.2g}"
         )
 
-    def _tables(self) -> dict[str, pd.DataFrame]:
-        tables = super()._tables() | {"Most probable models": self.top_models(5)}
+    def _tables(self, prob: float, interval: IntervalKind) -> dict[str, pd.DataFrame]:
+        tables = super()._tables(prob, interval) | {"Most probable models": self.top_models(5)}
         groups = self.groups()
         groups = groups[groups["terms"].map(len) > 1]
         if len(groups):

@@ -1,0 +1,93 @@
+"""A file's rows with their predictions beside them, as CSV."""
+
+__all__ = ["write_predictions"]
+
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import pandas as pd
+
+from linzoo.cli.building import is_large, read_options
+from linzoo.cli.flags import ReadFlags
+from linzoo.data import read_chunks, read_table
+from linzoo.data.dialect import MISSING
+from linzoo.errors import DataWarning, warn
+from linzoo.results import Fit
+
+_NUMBER = r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?"
+# Some spreadsheets also start a cell after a semicolon or a tab.
+_FORMULA_START = r"(^|[;\t\r\n])(\s*[-=+@])"
+
+
+def write_predictions(
+    fit: Fit, file: str, reading: ReadFlags, out: BinaryIO, **options: Any
+) -> None:
+    """``options`` are those of `Fit.predict`."""
+    blank = 0
+    for place, (written, table) in enumerate(_readings(fit, file, reading)):
+        band = fit.predict(table, **options)
+        # Reading leaves out a row in which every value is missing, but it must keep its place.
+        band = band if len(band) == len(written) else band.reindex(written.index)
+        blank += int(band["lower"].isna().sum())
+        written = written.rename(columns={name: f"{name}_input" for name in band.columns})
+        _inert(pd.concat([written, band], axis=1)).to_csv(out, index=False, header=place == 0)
+    if blank:
+        warn(f"{blank:,} of the rows have missing values, and so no interval.", DataWarning)
+
+
+def _readings(fit: Fit, file: str, reading: ReadFlags) -> Iterator[tuple[pd.DataFrame, ...]]:
+    """Each chunk as it was written, so that an ID 007 stays 007, and as the model takes it."""
+    with _rereadable(file) as path:
+        stream = is_large(path) if reading.stream is None else reading.stream
+
+        def chunks(text: Iterable[str]) -> Iterator[pd.DataFrame]:
+            options: dict[str, Any] = read_options(reading) | {"text": list(text)}
+            return iter(read_chunks(path, **options) if stream else [read_table(path, **options)])
+
+        header = next(chunks(reading.text or ())).columns
+        coded = [name for name in _coded(fit) if name in header]
+        yield from zip(chunks(header), chunks([*(reading.text or ()), *coded]), strict=True)
+
+
+@contextmanager
+def _rereadable(file: str) -> Iterator[str]:
+    """The file; or a copy, if it is a pipe."""
+    if file != "-" and not Path(file).is_fifo():
+        yield file
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder) / ("standard input" if file == "-" else Path(file).name)
+        with (
+            copy.open("wb") as spool,
+            nullcontext(sys.stdin.buffer) if file == "-" else open(file, "rb") as pipe,
+        ):
+            shutil.copyfileobj(pipe, spool)
+        yield str(copy)
+
+
+def _coded(fit: Fit) -> Iterator[str]:
+    """The factors with a level, such as 007 or NA, that the reader would not leave as it is."""
+    encoder: Any = fit.model.design.encoder
+    for name, levels in encoder.levels.items():
+        cells = pd.Series(levels, dtype=str)
+        if name in encoder.factors and (cells.isin(MISSING) | cells.str.fullmatch(_NUMBER)).any():
+            yield name
+
+
+def _inert(table: pd.DataFrame) -> pd.DataFrame:
+    """With an apostrophe before any text that a spreadsheet would run as a formula."""
+    for place, dtype in enumerate(table.dtypes):
+        if dtype.kind in "OU":
+            table.isetitem(place, _inert_cells(table.iloc[:, place]))
+    return table.set_axis(_inert_cells(table.columns.to_series()), axis=1)
+
+
+def _inert_cells(cells: pd.Series) -> pd.Series:
+    text = cells.astype(str)
+    guarded = text.str.replace(_FORMULA_START, r"\1'\2", regex=True)
+    return text.where(text.str.fullmatch(_NUMBER), guarded)
