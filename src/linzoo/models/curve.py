@@ -149,7 +149,11 @@ class Curve(Model):
         require_cells(size, len(names), "parameters", "Ask for fewer draws or chains.")
         if request.method == "map":
             return self.assemble(**request.labels())
-        sample, stats = self._nuts.sample(request)
+        # A curve's posterior often has a steep side, which only shorter steps can follow.
+        for target_accept in (0.9, 0.99, 0.999):
+            sample, stats = self._nuts.sample(request, target_accept)
+            if not stats["diverging"].any():
+                break
         watched = {repr(names[j]): sample.beta[:, j] for j in np.flatnonzero(self.prior.sd)}
         watched |= {} if self.noise_known else {"sigma2": sample.sigma2}
         by_chain = {name: values.reshape(request.chains, -1) for name, values in watched.items()}

@@ -22,7 +22,7 @@ class Nuts:
         self._compiled = nutpie.compile_pymc_model(model, initial_points=start)
         self._known_sigma2 = known_sigma2
 
-    def sample(self, request: Request) -> tuple[Draws, dict[str, Any]]:
+    def sample(self, request: Request, target_accept: float = 0.9) -> tuple[Draws, dict[str, Any]]:
         """The draws, and the sampler's statistics by chain and draw."""
         if request.executor is not None:
             raise InputError("NUTS runs its chains on local threads; leave out executor=.")
@@ -32,7 +32,7 @@ class Nuts:
             chains=request.chains,
             seed=int(np.random.SeedSequence(request.seed).generate_state(1)[0]),
             tune=500,
-            target_accept=0.9,
+            target_accept=target_accept,
             progress_bar=False,
             save_warmup=False,
         )

@@ -15,7 +15,7 @@ from linzoo.analytic.enumeration import QUICK_COST, enumeration_cost
 from linzoo.analytic.marginals import Point, SpikeAndSlab
 from linzoo.analytic.posterior import Posterior
 from linzoo.errors import InputError, LinzooWarning
-from linzoo.models import Model, SpikeSlab
+from linzoo.models import Curve, Model, SpikeSlab
 from linzoo.models.linear import LinearModel
 from linzoo.results import Fit, SelectionFit
 from linzoo.results.diagnostics import MIN_ESS, effective_size
@@ -30,7 +30,7 @@ from linzoo.workflow.agreement import (
     tail_checks,
 )
 
-__all__ = ["Reference", "Validation", "validate"]
+__all__ = ["Reference", "Validation", "arrays_of", "identity_check", "tabulate", "validate"]
 
 _FALSE_ALARMS = 0.003  # Nominal, for the whole table. Estimated errors make the real rate higher.
 
@@ -76,16 +76,18 @@ class Validation(Printable):
 
 
 class Reference:
-    """An exact fit, against which any number of sets of draws can be checked."""
+    """An exact fit, against which any number of sets of draws can be checked.
 
-    def __init__(self, fit: Fit) -> None:
+    ``columns`` are the positions of the coefficients to check; by default all of them.
+    """
+
+    def __init__(self, fit: Fit, columns: Sequence[int] | None = None) -> None:
         self.fit, self.posterior = fit, fit.exact
         if isinstance(fit, SelectionFit) and fit.exact is not None:
             self.posterior = AveragedPosterior(fit.model.selection, fit.average, resolution=10_000)
-        posterior, names = self.posterior, fit.model.coefficients
-        self.marginals = (
-            [] if posterior is None else [posterior.marginal(j) for j in range(len(names))]
-        )
+        posterior = self.posterior
+        columns = range(len(fit.model.coefficients)) if columns is None else columns
+        self.marginals = {} if posterior is None else {j: posterior.marginal(j) for j in columns}
         self.log_noise = (
             None if posterior is None or fit.model.noise_known else log_moments(posterior.sigma2)
         )
@@ -104,12 +106,21 @@ class Reference:
                 found.append(probability_check(name, present[..., i], exact, overall))
         return found
 
+    def fit_checks(self, fit: Fit) -> list[Check]:
+        """For a fit's draws, and any inclusion probabilities that it estimated."""
+        shape, exact = (fit.chains, fit.draws), self.fit
+        found = self.checks(
+            dense(fit.sample.beta).reshape(*shape, -1), fit.sample.sigma2.reshape(shape)
+        )
+        if isinstance(fit, SelectionFit) and isinstance(exact, SelectionFit) and fit is not exact:
+            found += _averaged_checks(fit, exact)
+        return found
+
     def _coefficient_checks(self, posterior: Posterior, beta: Floats) -> Iterator[Check]:
         # An sd has no usable standard error under very heavy tails, nor has a rare coefficient's.
         light_tails = posterior.tail_df > 8
-        for j, (name, marginal) in enumerate(
-            zip(self.fit.model.coefficients, self.marginals, strict=True)
-        ):
+        for j, marginal in self.marginals.items():
+            name = self.fit.model.coefficients[j]
             if isinstance(marginal, Point):
                 error = abs(beta[..., j] - marginal.value).max()
                 if not isinstance(self.fit, SelectionFit):
@@ -154,8 +165,11 @@ def validate(
     those draws instead; their posterior needs ``beta``, and ``sigma2`` or ``sigma``.
 
     Correct draws fail at most about one time in a hundred.
+
+    A `Curve` that is linear in its parameters is checked in the same way. For any other it checks
+    that NUTS converged, and ``.approximation`` shows how far the MAP fit is from it.
     """
-    if not isinstance(model, LinearModel):
+    if not isinstance(model, LinearModel | Curve):
         raise InputError(
             f"validate takes a model, such as fit.model, not a {type(model).__name__}."
         )
@@ -169,9 +183,13 @@ def validate(
         )
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", LinzooWarning)  # The table is the verdict here.
+        if isinstance(model, Curve):
+            from linzoo.workflow.curve_validation import validate_curve  # It builds on this file.
+
+            return validate_curve(model, idata, methods, draws, chains, seed)
         reference = Reference(model.fit("exact", draws, chains, seed))
         if idata is not None:
-            return tabulate({"idata": reference.checks(*_arrays_of(model, idata))}, [])
+            return tabulate({"idata": reference.checks(*arrays_of(model, idata))}, [])
         return _validate_methods(model, reference, methods)
 
 
@@ -191,15 +209,10 @@ def _validate_methods(
         fit = (
             exact if method == "exact" else model.fit(method, exact.draws, exact.chains, exact.seed)
         )
-        shape = fit.chains, fit.draws
-        found[method] = reference.checks(
-            dense(fit.sample.beta).reshape(*shape, -1), fit.sample.sigma2.reshape(shape)
-        )
-        if isinstance(fit, SelectionFit) and isinstance(exact, SelectionFit) and fit is not exact:
-            found[method] += _averaged_checks(fit, exact)
+        found[method] = reference.fit_checks(fit)
         notes += [f"{method}: {problem}" for problem in fit.problems[:-1]]
     if declarable:
-        found["pymc"] = [_identity_check(model, exact)]
+        found["pymc"] = [identity_check(model, exact, model.declare())]
     return tabulate(found, notes)
 
 
@@ -215,11 +228,11 @@ def _averaged_checks(fit: SelectionFit, exact: SelectionFit) -> Iterator[Check]:
         )
 
 
-def _identity_check(model: LinearModel, exact: Fit) -> Check:
+def identity_check(model: LinearModel, exact: Fit, declared: Any) -> Check:
     """The worst of several points; ``mcse`` is the allowance for rounding."""
     from linzoo.models.declaration import to_point
 
-    declared, rows = model.declare(), model.design.rows("The declaration")
+    rows = model.design.rows("The declaration")
     logp = declared.compile_logp(jacobian=False, mode="FAST_COMPILE")
     root_weights, checks = np.sqrt(1.0 if rows.weights is None else rows.weights), []
     assert exact.log_evidence is not None
@@ -237,7 +250,7 @@ def _identity_check(model: LinearModel, exact: Fit) -> Check:
     return max(checks, key=lambda check: abs(check.z))
 
 
-def _arrays_of(model: Model, idata: Any) -> tuple[Floats, Floats | None]:
+def arrays_of(model: Model, idata: Any) -> tuple[Floats, Floats | None]:
     posterior, names = getattr(idata, "posterior", idata), list(model.coefficients)
     noise = next((name for name in ("sigma2", "sigma") if name in posterior), None)
     if "beta" not in posterior or not (noise or model.noise_known):
