@@ -27,7 +27,7 @@ from linzoo.priors import (
 )
 from linzoo.reports import plot, report
 from linzoo.results import Fit
-from linzoo.workflow import validate
+from linzoo.workflow import compare, constant_study, load, ridge_path, save, sensitivity, validate
 
 __version__ = version("linzoo")
 
@@ -54,10 +54,16 @@ __all__ = [
     "ZellnerSiow",
     "analytic",
     "backward_elimination",
+    "compare",
+    "constant_study",
     "datasets",
+    "load",
     "ols",
     "plot",
     "read_table",
     "report",
+    "ridge_path",
+    "save",
+    "sensitivity",
     "validate",
 ]
