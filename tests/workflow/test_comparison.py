@@ -7,7 +7,7 @@ import pytest
 from scipy import special, stats
 
 import linzoo as lz
-from linzoo.workflow import loo
+from linzoo.workflow import comparison, loo
 from linzoo.workflow.comparability import evidence_obstacle
 
 
@@ -88,6 +88,13 @@ def test_the_table_is_arviz_s():
     np.testing.assert_allclose(ours[shared], theirs[shared], atol=1e-9)
     np.testing.assert_allclose(ours["p_loo"], theirs["p"])
     np.testing.assert_allclose(ours["weight"], theirs["weight"], atol=1e-3)
+
+
+@pytest.mark.parametrize("n", [10, 1_000_000])
+def test_stacking_gives_each_fit_the_share_of_rows_that_only_it_predicts(n):
+    first = np.arange(n) < 0.3 * n
+    pointwise = np.where([first, ~first, np.zeros(n)], -1000.0, -2000.0)
+    np.testing.assert_allclose(comparison._stacking_weights(pointwise), [0.3, 0.7, 0], atol=1e-6)
 
 
 def test_exact_values_under_a_fixed_g(outlying):

@@ -91,20 +91,25 @@ def _predictive(loos: Mapping[str, Loo]) -> pd.DataFrame:
 
 
 def _stacking_weights(pointwise: Floats) -> Floats:
-    import xarray as xr
-    from arviz_stats import compare as stack
-    from arviz_stats.utils import ELPDDataLOO
+    """The mixture with the best leave-one-out score (Yao et al. 2018).
 
-    # ArviZ exponentiates these. A shift by row leaves the weights alone, and stops an underflow.
-    shifted = np.maximum(pointwise - pointwise.max(axis=0), -100)
-    unused = {"se": 0.0, "p": 0.0, "n_samples": 1, "scale": "log", "warning": False, "good_k": None}
-    results = {
-        place: ELPDDataLOO(
-            elpd=values.sum(), elpd_i=xr.DataArray(values), n_data_points=len(values), **unused
-        )
-        for place, values in enumerate(shifted)
-    }
-    return stack(results, method="stacking", round_to="none")["weight"].sort_index().to_numpy()
+    ArviZ's search stops at its start, equal weights, when there are very many rows. The mean score,
+    in place of the sum, keeps the problem the same size for any number of them.
+    """
+    from scipy import optimize
+
+    # A shift by row leaves the weights alone, and stops an underflow.
+    density, count = np.exp(pointwise - pointwise.max(axis=0)) + 1e-12, len(pointwise)
+
+    def loss(weights: Floats) -> tuple[float, Floats]:
+        mixture = weights @ density
+        return weights.sum() - np.log(mixture).mean(), 1 - (density / mixture).mean(axis=1)
+
+    # With their sum added to the loss, the best weights add to one without a constraint.
+    weights = optimize.minimize(
+        loss, np.full(count, 1 / count), jac=True, bounds=[(1e-12, None)] * count, tol=1e-14
+    ).x
+    return weights / weights.sum()
 
 
 def _evidence(fits: Mapping[str, Fit], log_odds: Floats, comparable: bool) -> pd.DataFrame:
