@@ -22,6 +22,7 @@ from linzoo.results import Fit
 _NUMBER = r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?"
 # Some spreadsheets also start a cell after a semicolon or a tab.
 _FORMULA_START = r"(^|[;\t\r\n])(\s*[-=+@])"
+_VERBATIM = 100  # Text is slow, so predictors past this column are copied as the model read them.
 
 
 def write_predictions(
@@ -51,7 +52,9 @@ def _readings(fit: Fit, file: str, reading: ReadFlags) -> Iterator[tuple[pd.Data
 
         header = next(chunks(reading.text or ())).columns
         coded = [name for name in _coded(fit) if name in header]
-        yield from zip(chunks(header), chunks([*(reading.text or ()), *coded]), strict=True)
+        parsed = set(fit.model.design.encoder.variables) - {*coded, *header[:_VERBATIM]}
+        verbatim = [name for name in header if name not in parsed]
+        yield from zip(chunks(verbatim), chunks([*(reading.text or ()), *coded]), strict=True)
 
 
 @contextmanager
