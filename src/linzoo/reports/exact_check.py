@@ -1,25 +1,27 @@
 """A fit's own draws, checked against the exact posterior where that is quick to find."""
 
 import warnings
+from typing import Any
 
 from linzoo.analytic.enumeration import QUICK_COST, enumeration_cost
 from linzoo.errors import InputError, LinzooWarning
-from linzoo.models import SpikeSlab
-from linzoo.models.linear import LinearModel
+from linzoo.models import Curve, SpikeSlab
+from linzoo.reports.parameters import leading
 from linzoo.results import Fit
-from linzoo.results.summaries import dense
+from linzoo.workflow.curve_validation import linear_twin
 from linzoo.workflow.validation import Reference, Validation, tabulate
 
-__all__ = ["check_draws", "exact_twin"]
+__all__ = ["MOST_COEFFICIENTS", "check_draws", "exact_twin"]
+
+MOST_COEFFICIENTS = 50
+"""Each takes several effective sample sizes, so thousands would take longer than the report."""
 
 
 def exact_twin(fit: Fit) -> Fit:
     """The exact fit of the same model; an `InputError` that says why if there is none."""
-    model = fit.model
-    if not isinstance(model, LinearModel):
-        raise InputError("There is no exact answer to check against: the model is not linear.")
     if fit.method == "exact":
         return fit
+    model: Any = linear_twin(fit.model) if isinstance(fit.model, Curve) else fit.model
     if isinstance(model, SpikeSlab) and enumeration_cost(model.selection.space) > QUICK_COST:
         raise InputError(
             f"There is no exact answer to check against: {len(model.candidates):,} terms make too "
@@ -31,9 +33,8 @@ def exact_twin(fit: Fit) -> Fit:
 
 
 def check_draws(fit: Fit, exact: Fit) -> Validation:
-    """Means, sds, tails and inclusion probabilities of the draws that ``fit`` holds."""
+    """The draws that ``fit`` holds: the leading coefficients, sigma2 and every inclusion."""
     if fit.draws < 4:
-        return tabulate({}, ["There are too few draws to check."])
-    shape = fit.chains, fit.draws
-    beta, sigma2 = dense(fit.sample.beta).reshape(*shape, -1), fit.sample.sigma2.reshape(shape)
-    return tabulate({fit.method: Reference(exact).checks(beta, sigma2)}, [])
+        return tabulate({}, [])
+    columns = [fit.model.coefficients.index(name) for name in leading(fit, MOST_COEFFICIENTS)]
+    return tabulate({fit.method: Reference(exact, sorted(columns)).fit_checks(fit)}, [])

@@ -4,23 +4,25 @@ import base64
 import io
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
+from itertools import islice
 from typing import Any, NamedTuple
 
 from linzoo.errors import InputError
 from linzoo.models.linear import LinearModel
 from linzoo.reports import plot
+from linzoo.reports.marginal_priors import has_prior
 from linzoo.reports.parameters import leading
 from linzoo.reports.plot.canvas import axes
-from linzoo.reports.plot.diagnostics import MOST_CHECKED, unreliable_rows
-from linzoo.results import Fit, SelectionFit
+from linzoo.reports.plot.diagnostics import MOST_CHECKED
+from linzoo.results import Fit, ModeFit, SelectionFit
 
 __all__ = ["Exhibit", "check_figures", "diagnostic_figures", "estimate_figures"]
 
 _PANELS = 6
-_MOST_VECTOR_POINTS = 600  # Past this an image is smaller than the shapes.
-_STYLE = {"font.size": 10, "svg.fonttype": "none", "svg.hashsalt": "linzoo", "savefig.dpi": 150}
+_MOST_SHAPES, _MOST_VERTICES = 200, 2400  # Past these an image is the smaller.
+_STYLE = {"font.size": 10, "svg.fonttype": "none", "svg.hashsalt": "linzoo", "savefig.dpi": 120}
 
 
 class Exhibit(NamedTuple):
@@ -55,8 +57,10 @@ def _image(draw: Callable[[], Any]) -> str:
         figure, buffer = draw().figure, io.BytesIO()
         for ax in figure.axes:
             for dots in ax.collections:
-                dots.set_rasterized(len(dots.get_offsets()) > _MOST_VECTOR_POINTS)
-            crowded = sum(len(line.get_xydata()) for line in ax.lines) > 4 * _MOST_VECTOR_POINTS
+                dots.set_rasterized(
+                    max(len(dots.get_offsets()), len(dots.get_paths())) > _MOST_SHAPES
+                )
+            crowded = sum(len(line.get_xydata()) for line in ax.lines) > _MOST_VERTICES
             for line in ax.lines:
                 line.set_rasterized(crowded)
         figure.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})
@@ -71,7 +75,7 @@ def _single(title: str, caption: str, draw: Callable[[], Any]) -> Exhibit:
 
 
 def _panels(title: str, caption: str, draw: Callable[..., Any], names: Sequence[str]) -> Exhibit:
-    """A small figure for each of the first few names that can be drawn."""
+    """A small figure for each name that can be drawn."""
     images: list[str] = []
     reasons = []
 
@@ -79,11 +83,10 @@ def _panels(title: str, caption: str, draw: Callable[..., Any], names: Sequence[
         return draw(name, ax=axes(None, 2.3, 3.6))
 
     for name in names:
-        if len(images) < _PANELS:
-            try:
-                images.append(_image(partial(panel, name)))
-            except InputError as reason:
-                reasons.append(str(reason))
+        try:
+            images.append(_image(partial(panel, name)))
+        except InputError as reason:
+            reasons.append(str(reason))
     return Exhibit(title, caption if images else reasons[0], images, panels=True)
 
 
@@ -93,8 +96,10 @@ def estimate_figures(fit: Fit, data: Any) -> list[Exhibit]:
     if fit.model.design.encoder.variables:
         caption = (
             "The line is the estimated mean. The dark band is the uncertainty in that mean; the "
-            "light band is where a new observation should fall. Any other columns are held at "
-            "typical values."
+            "light band is where a new observation should fall."
+        )
+        caption += (len(fit.model.design.encoder.variables) > 1) * (
+            " Columns that are not shown are held at typical values, and the points moved to match."
         )
         found.append(_single("Data and fit", caption, partial(plot.bands, fit, data=data)))
     if isinstance(fit.model, LinearModel):
@@ -105,15 +110,38 @@ def estimate_figures(fit: Fit, data: Any) -> list[Exhibit]:
         found.append(_single("Coefficients", caption, partial(plot.forest, fit)))
     if isinstance(fit, SelectionFit) and fit.model.candidates:
         return [*found, *_selection_figures(fit)]
+    return [*found, *_measurement_figures(fit), _prior_figure(fit)]
+
+
+def _measurement_figures(fit: Fit) -> list[Exhibit]:
+    if not isinstance(fit, ModeFit) or fit.pulls.empty:
+        return []
+    return [
+        _single(
+            "Pulls",
+            "How far the data move each parameter from its prior mean. Beyond the grey band, the "
+            "data and that prior disagree.",
+            partial(plot.pulls, fit),
+        ),
+        _single(
+            "Error budget",
+            "Where each parameter's uncertainty comes from, and so what to measure better.",
+            partial(plot.error_budget, fit),
+        ),
+    ]
+
+
+def _prior_figure(fit: Fit) -> Exhibit:
     caption = (
         "Where the posterior is much narrower than the prior, the data decide. A prior that looks "
         "level is far wider than the panel. Fixed parameters and flat priors are left out."
     )
-    names = [*leading(fit, 200), *["sigma2"] * (not fit.model.noise_known)]
-    return [
-        *found,
-        _panels("Prior and posterior", caption, partial(plot.prior_posterior, fit), names),
-    ]
+    names = [*leading(fit, len(fit.model.coefficients)), "sigma2"]
+    # Lazily, since only the first few are drawn.
+    proper = list(islice((name for name in names if has_prior(fit, name)), _PANELS))
+    if not proper:
+        return Exhibit("Prior and posterior", "Every parameter is fixed, or has a flat prior.")
+    return _panels("Prior and posterior", caption, partial(plot.prior_posterior, fit), proper)
 
 
 def _selection_figures(fit: SelectionFit) -> list[Exhibit]:
@@ -165,14 +193,8 @@ def diagnostic_figures(fit: Fit) -> list[Exhibit]:
     found.append(_single("Predictive check", caption, partial(plot.predictive_check, fit)))
     caption = (
         "Each row is predicted from the others (LOO-PIT). The line stays near zero if the bands "
-        f"have the right width; a p below α marks a misfit, and the points behind it.{some}"
+        f"have the right width; a p below alpha means that they do not.{some}"
     )
-    with suppress(InputError):  # The figure gives the same reason.
-        if shaky := unreliable_rows(fit):
-            caption += (
-                f" Pareto k is too high for {shaky} of the rows, which sway the fit so much that "
-                "this figure is only rough."
-            )
     return [*found, _single("Calibration", caption, partial(plot.loo_pit, fit))]
 
 
@@ -186,7 +208,7 @@ def _chain_figures(fit: Fit) -> list[Exhibit]:
         ),
         _single(
             "Ranks",
-            "Chains that agree stay near zero. A p below α marks a difference between them.",
+            "Chains that agree stay near zero. A p below alpha marks a difference between them.",
             partial(plot.rank, fit),
         ),
     ]

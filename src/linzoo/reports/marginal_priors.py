@@ -6,10 +6,10 @@ import numpy as np
 
 from linzoo.analytic.marginals import InverseGammaMixture, Marginal, StudentMixture
 from linzoo.errors import InputError
-from linzoo.models import GPrior, SemiConjugate, SpikeSlab
+from linzoo.models import Curve, GPrior, SemiConjugate, SpikeSlab
 from linzoo.results import Fit, SelectionFit
 
-__all__ = ["ShownPrior", "prior_of"]
+__all__ = ["ShownPrior", "has_prior", "prior_of"]
 
 
 class ShownPrior(NamedTuple):
@@ -35,7 +35,18 @@ def prior_of(fit: Fit, name: str) -> ShownPrior:
     if kind in ("flat", "fixed"):
         raise _no_density(name, "is fixed" if kind == "fixed" else "has a flat prior")
     given = " at the estimated sigma" * getattr(model, "scales_with_sigma", False)
+    if isinstance(model, Curve) and model.box.bounded[model.coefficients.index(name)]:
+        given = " before the bounds"
     return _normal(mean, sd, "automatic prior" if kind == "automatic" else f"prior{given}")
+
+
+def has_prior(fit: Fit, name: str) -> bool:
+    """Whether `prior_of` has a density to give."""
+    try:
+        prior_of(fit, name)
+    except InputError:
+        return False
+    return True
 
 
 def _normal(mean: float, sd: float, label: str) -> ShownPrior:
@@ -54,6 +65,8 @@ def _g_prior(model: GPrior, name: str) -> ShownPrior:
 
 
 def _noise_prior(model: Any) -> ShownPrior:
+    if model.noise_known:
+        raise _no_density("sigma2", "is known")
     nu0 = model.options.get("nu0", getattr(model, "nu0", 0))
     if not nu0:
         raise _no_density("sigma2", "has an improper prior")

@@ -8,7 +8,7 @@ from linzoo.analytic.posterior import Posterior
 from linzoo.errors import InputError, suggest
 from linzoo.models.base import require_count
 from linzoo.models.linear import LinearModel
-from linzoo.results import Fit, SelectionFit
+from linzoo.results import Fit, ModeFit, SelectionFit
 from linzoo.results.summaries import dense
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "marginal_of",
     "named",
     "require_fit",
+    "require_mode",
     "require_selection",
     "slopes",
 ]
@@ -26,6 +27,16 @@ def require_fit(fit: object) -> None:
     """Raise unless this is a fit."""
     if not isinstance(fit, Fit):
         raise InputError(f"This needs a fit, as from model.fit(), not a {type(fit).__name__}.")
+
+
+def require_mode(fit: Fit) -> ModeFit:
+    """The fit, if it has a mode."""
+    require_fit(fit)
+    if not isinstance(fit, ModeFit):
+        raise InputError(
+            "This needs a fit with a mode: of NormalPrior or Curve, or by method='map'."
+        )
+    return fit
 
 
 def require_selection(fit: Fit) -> SelectionFit:

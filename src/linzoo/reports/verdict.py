@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from linzoo.errors import InputError
-from linzoo.reports.exact_check import check_draws, exact_twin
+from linzoo.models import Curve
+from linzoo.reports.exact_check import MOST_COEFFICIENTS, check_draws, exact_twin
 from linzoo.reports.findings import count
 from linzoo.results import Fit, SelectionFit
-from linzoo.results.diagnostics import MAX_R_HAT, MIN_ESS
+from linzoo.results.diagnostics import MIN_ESS
 
 __all__ = ["Verdict", "judge"]
 
@@ -33,23 +34,34 @@ def judge(fit: Fit) -> Verdict:
         return _verdict(fit, "absent", str(reason))
     validation = check_draws(fit, exact)
     table = validation.table
-    worst = table.loc[table["z"].abs().nlargest(5).index].drop(columns=["source", "passed"])
-    worst, checks = worst.set_index("parameter"), count(len(table), "check")
+    checks = count(len(table), "check")
+    if exact.exact is None:
+        checks += " (of inclusion probabilities alone)"
+    elif len(fit.model.coefficients) > MOST_COEFFICIENTS:
+        checks += f" (of the leading {MOST_COEFFICIENTS} coefficients)"
     if validation.passed:
-        outcome, check = "passed", f"Its draws agree with the exact posterior in all {checks}."
+        outcome, check = "passed", f"The draws agree with the exact posterior in all {checks}."
     elif wrong := int((table["z"].abs() > validation.threshold).sum()):
         outcome = "failed"
         check = (
-            f"Its draws disagree with the exact posterior in {wrong:,} of {checks}. Correct draws "
-            "do so less than once in a hundred fits; see whether another seed does too."
+            f"The draws disagree with the exact posterior in {wrong:,} of {checks}. Correct draws "
+            "do so about once in a hundred fits; see whether another seed does too."
         )
     else:
         outcome = "weak"
         check = (
-            "Its draws are too few to be checked against the exact posterior, which takes an "
+            "The draws are too few to be checked against the exact posterior, which takes an "
             f"effective sample size of {MIN_ESS}."
         )
-    return _verdict(fit, outcome, check)._replace(exact=exact, worst=worst if len(worst) else None)
+    return _verdict(fit, outcome, check)._replace(exact=exact, worst=_worst(table))
+
+
+def _worst(table: pd.DataFrame) -> pd.DataFrame | None:
+    if table.empty:
+        return None
+    worst = table.loc[table["z"].abs().nlargest(5).index].set_index("parameter")
+    worst["difference"] = worst["estimate"] - worst["exact"]
+    return worst[["statistic", "exact", "difference", "mcse", "z"]]
 
 
 def _verdict(fit: Fit, outcome: str, check: str) -> Verdict:
@@ -65,6 +77,11 @@ def _verdict(fit: Fit, outcome: str, check: str) -> Verdict:
 
 
 def _method(fit: Fit) -> str:
+    if fit.method == "map" and isinstance(fit.model, Curve) and not fit.model.is_linear:
+        return (
+            "The optimiser converged. The intervals rest on a normal approximation at the mode, "
+            "which a fit by NUTS would test."
+        )
     if fit.method == "map":
         return "The estimates are the posterior mode."
     if fit.method == "exact" and isinstance(fit, SelectionFit):
@@ -74,10 +91,12 @@ def _method(fit: Fit) -> str:
         return "The estimates come from exact formulas."
     if isinstance(fit, SelectionFit):
         return (
-            "The models were sampled until no inclusion probability had a Monte Carlo error above "
+            "The models were sampled, and no inclusion probability has a Monte Carlo error above "
             f"{np.max(fit.inclusion_mcse):.2g}."
         )
-    r_hat = f"R-hat at most {MAX_R_HAT}, " * (fit.chains > 1)
+    summary = fit.summary()
+    r_hat = f", and the largest R-hat {summary['r_hat'].max():.3f}" * (fit.chains > 1)
     return (
-        f"The sampler passed ArviZ's diagnostics ({r_hat}effective sample size at least {MIN_ESS})."
+        "The sampler passed its convergence checks: the smallest effective sample size is "
+        f"{summary['ess'].min():,.0f}{r_hat}."
     )

@@ -31,7 +31,7 @@ def readable(table: pd.DataFrame) -> pd.DataFrame:
             "ess": ".0f",
             "log_evidence": ".2f",
         }
-        varying = f".{places}g" if column in ("mean", "lower", "upper") else ".3g"
+        varying = f".{places}g" if column in ("mean", "lower", "upper", "prior_mean") else ".3g"
         return "" if np.isnan(value) else format(value, fixed.get(column, varying))
 
     cells = {

@@ -6,12 +6,14 @@ Our own take ``ax=`` and return the axes. ArviZ's lay out their own panels, and 
 from linzoo.reports.plot.densities import against_exact, prior_posterior, spike_and_slab
 from linzoo.reports.plot.diagnostics import loo_pit, predictive_check, rank, trace
 from linzoo.reports.plot.estimates import forest, sensitivity
+from linzoo.reports.plot.measurements import error_budget, pulls, ridge_path
 from linzoo.reports.plot.models import inclusion, model_map, model_sizes
 from linzoo.reports.plot.responses import bands, residuals
 
 __all__ = [
     "against_exact",
     "bands",
+    "error_budget",
     "forest",
     "inclusion",
     "loo_pit",
@@ -19,8 +21,10 @@ __all__ = [
     "model_sizes",
     "predictive_check",
     "prior_posterior",
+    "pulls",
     "rank",
     "residuals",
+    "ridge_path",
     "sensitivity",
     "spike_and_slab",
     "trace",

@@ -55,7 +55,8 @@ def axes(ax: "Axes | None", height: float = 3.4, width: float = WIDTH) -> "Axes"
 
 def label_axes(ax: "Axes", x: str, y: str | None = None) -> None:
     """Name the axes, on as many lines as that takes."""
-    ax.set_xlabel(plain(textwrap.fill(x, 42)))
+    room = 54 - max((len(tick.get_text()) for tick in ax.get_yticklabels()), default=0)
+    ax.set_xlabel(plain("\n".join(textwrap.fill(line, max(room, 26)) for line in x.splitlines())))
     if y is not None:
         ax.set_ylabel(plain(textwrap.fill(y, 36)))
 

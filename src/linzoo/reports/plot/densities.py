@@ -59,9 +59,9 @@ def _from_draws(fit: Fit, name: str, draws: Floats) -> _Outline:
 
 
 def _posterior(fit: Fit, name: str) -> _Outline:
-    if fit.exact is None:
+    if fit.formulas is None:
         return _from_draws(fit, name, draws_of(fit, name))
-    return _from_formula(marginal_of(fit, fit.exact, name), name)
+    return _from_formula(marginal_of(fit, fit.formulas, name), name)
 
 
 def _fill(ax: "Axes", outline: _Outline) -> Any:
@@ -74,7 +74,7 @@ def _finish(ax: "Axes", name: str, entries: dict[str, Any], height: str = "Densi
     ax.ticklabel_format(scilimits=(-3, 5))
     if height == "Density":
         ax.set_yticks([])
-    label_axes(ax, short(name, 36), height)
+    label_axes(ax, short(name, 20), height)
     legend(ax, entries, 1)
     return ax
 

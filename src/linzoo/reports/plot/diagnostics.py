@@ -10,14 +10,14 @@ import numpy as np
 from linzoo.errors import InputError
 from linzoo.reports.observations import shown_rows
 from linzoo.reports.parameters import draws_of, leading, named, require_fit
-from linzoo.reports.plot.canvas import BLUE, WIDTH, label_axes, legend, plain, short
+from linzoo.reports.plot.canvas import BLUE, ORANGE, WIDTH, label_axes, legend, plain, short
 from linzoo.results import Fit
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from xarray import DataTree
 
-__all__ = ["MOST_CHECKED", "loo_pit", "predictive_check", "rank", "trace", "unreliable_rows"]
+__all__ = ["MOST_CHECKED", "loo_pit", "predictive_check", "rank", "trace"]
 
 MOST_CHECKED = 500
 """Beyond this many rows, the predictive checks use a random sample of them."""
@@ -39,7 +39,7 @@ def _layout(height: float) -> dict[str, Any]:
 
 
 def _chains(fit: Fit, names: Sequence[str] | None) -> dict[str, Any]:
-    """By default two leading coefficients, sigma2 and any model size, if they vary."""
+    """By default four in all: leading coefficients, sigma2 and any model size, if they vary."""
     if names is not None:
         listed = [names] if isinstance(names, str) else names
         found = {name: draws_of(fit, named(fit, name)) for name in listed}
@@ -55,10 +55,9 @@ def _chains(fit: Fit, names: Sequence[str] | None) -> dict[str, Any]:
 
 
 @_quiet()
-def _by_chain(plot: Any, fit: Fit, names: Sequence[str] | None, **options: Any) -> "Figure":
+def _by_chain(plot: Any, fit: Fit, chains: dict[str, Any], **options: Any) -> "Figure":
     from arviz_base import from_dict
 
-    chains = _chains(fit, names)
     # ArviZ restricts variable names, so the user's go straight into the titles.
     groups = {
         "posterior": {f"v{i}": values.astype(float) for i, values in enumerate(chains.values())}
@@ -76,7 +75,8 @@ def trace(fit: Fit, names: Sequence[str] | None = None) -> "Figure":
     """ArviZ's trace plot of some parameters; by default the leading ones."""
     from arviz_plots import plot_trace
 
-    return _by_chain(plot_trace, fit, names, visuals={"trace": {"width": 0.5, "alpha": 0.7}})
+    visuals = {"trace": {"width": 0.5, "alpha": 0.7}}
+    return _by_chain(plot_trace, fit, _chains(fit, names), visuals=visuals)
 
 
 def rank(fit: Fit, names: Sequence[str] | None = None) -> "Figure":
@@ -86,7 +86,12 @@ def rank(fit: Fit, names: Sequence[str] | None = None) -> "Figure":
     require_fit(fit)
     if fit.chains < 2:
         raise InputError("A rank plot compares chains, and there is one. Fit with chains=4.")
-    return _by_chain(plot_rank, fit, names, thin=True)
+    ranks, rng = {}, fit.rng("ties")
+    for name, values in _chains(fit, names).items():
+        # ArviZ takes ties, such as an excluded term's zeros, for a difference between the chains.
+        order = np.lexsort([rng.random(values.size), values.ravel()])
+        ranks[name] = order.argsort().reshape(values.shape)
+    return _by_chain(plot_rank, fit, ranks, thin=True)
 
 
 def _predictive_tree(fit: Fit) -> "DataTree":
@@ -99,7 +104,7 @@ def _predictive_tree(fit: Fit) -> "DataTree":
     if len(sample.sigma2) < _LEAST_DRAWS or len(rows.y) < 3:
         raise InputError(f"A predictive check needs at least {_LEAST_DRAWS} draws and 3 rows.")
     shape = fit.chains, fit.draws, -1
-    mean = fit.model.mean_function(sample.beta, rows.X).T.reshape(shape)
+    mean = fit.mean_draws(rows.X).T.reshape(shape)
     sd = np.sqrt(sample.sigma2[:, None] / (1.0 if rows.weights is None else rows.weights))
     sd = sd.reshape(shape)
     log_likelihood = norm.logpdf(rows.y, mean, sd)
@@ -118,13 +123,13 @@ def predictive_check(fit: Fit) -> "Figure":
     """ArviZ's plot of the response's distribution, among those of data simulated from the fit."""
     from arviz_plots import plot_ppc_dist
 
-    visuals = {
+    visuals: Any = {
         "title": False,
         "remove_axis": False,
         "predictive_dist": {"color": BLUE, "width": 0.6},
     }
     collection = plot_ppc_dist(
-        _predictive_tree(fit), kind="ecdf", num_samples=20, visuals=visuals, **_layout(3.2)
+        _predictive_tree(fit), kind="ecdf", num_samples=20, visuals=visuals, **_layout(3.4)
     )
     figure = collection.viz["figure"].item()
     ax = figure.axes[0]
@@ -135,18 +140,25 @@ def predictive_check(fit: Fit) -> "Figure":
 
 @_quiet()
 def loo_pit(fit: Fit) -> "Figure":
-    """ArviZ's plot of where each response falls in its leave-one-out predictive distribution."""
-    from arviz_plots import plot_loo_pit
+    """ArviZ's plot of where each response falls in its leave-one-out predictive distribution.
 
-    visuals = {"title": False, "ecdf_lines": {"color": BLUE}}
-    return plot_loo_pit(_predictive_tree(fit), visuals=visuals, **_layout(3.2)).viz["figure"].item()
+    Its title counts any rows whose Pareto k is too high for that to be estimated well.
+    """
+    import arviz_stats
+    from arviz_base import from_dict
+    from arviz_plots import plot_ecdf_pit
 
-
-@_quiet()
-def unreliable_rows(fit: Fit) -> int:
-    """How many of the rows in `loo_pit` have a Pareto k above ArviZ's limit."""
-    from arviz_stats import loo
-
-    warnings.filterwarnings("ignore", "Estimated shape parameter")  # This count says the same.
-    result = loo(_predictive_tree(fit), pointwise=True)
-    return int((result.pareto_k > result.good_k).sum())
+    warnings.filterwarnings("ignore", "Estimated shape parameter")  # The title says the same.
+    tree = _predictive_tree(fit)
+    # plot_loo_pit would smooth the weights itself, and keep their Pareto k from us.
+    loo: Any = arviz_stats.loo(tree, pointwise=True)
+    smoothed = {"log_weights": {"y": loo.log_weights}, "pareto_k": {"y": loo.pareto_k}}
+    pit = arviz_stats.loo_pit(tree, pareto_pit=True, **smoothed)["y"].to_numpy()
+    visuals: Any = {"title": False, "ecdf_lines": {"color": BLUE}}
+    values = from_dict({"prior_sbc": {"y": pit[None]}})
+    figure = plot_ecdf_pit(values, visuals=visuals, **_layout(3.4)).viz["figure"].item()
+    label_axes(figure.axes[0], "LOO-PIT", "Excess share of rows below")
+    if shaky := int((loo.pareto_k > loo.good_k).sum()):
+        title = f"Only rough: Pareto k is high for {shaky} of {len(pit)} rows"
+        figure.axes[0].set_title(title, fontsize="medium", color=ORANGE)
+    return figure

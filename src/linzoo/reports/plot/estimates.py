@@ -13,6 +13,7 @@ from linzoo.models.linear import LinearModel
 from linzoo.reports.parameters import leading, slopes
 from linzoo.reports.plot.canvas import BLUE, GREY, ORANGE, label_axes, legend, named_rows, short
 from linzoo.results import Fit
+from linzoo.workflow import Sensitivity
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -42,7 +43,7 @@ def forest(
     ax.axvline(0, color=GREY, linewidth=0.8, zorder=0)
     design = fit.model.design
     step = "one sd" if design.intercept else "one root mean square"
-    effect = f"Change in {short(design.response)} for {step} of the column"
+    effect = f"Change in {short(design.response)} for {step} of a column"
     label_axes(ax, effect if scaled else "Coefficient")
     legend(ax, entries)
     return ax
@@ -76,7 +77,7 @@ def _intervals(ax: "Axes", places: Any, rows: pd.DataFrame, colour: Any) -> Any:
     return ax.plot(rows["mean"], places, "o", color=colour, markersize=4)[0]
 
 
-def sensitivity(result: Any, ax: "Axes | None" = None, *, top: int = 12) -> "Axes":
+def sensitivity(result: Sensitivity, ax: "Axes | None" = None, *, top: int = 12) -> "Axes":
     """How the conclusions move with a prior option: the ``top`` rows that move most.
 
     ``result`` is from `linzoo.sensitivity`. Several coefficients have no unit in common, so each
@@ -84,7 +85,7 @@ def sensitivity(result: Any, ax: "Axes | None" = None, *, top: int = 12) -> "Axe
     """
     from matplotlib import colormaps
 
-    if not hasattr(result, "option"):
+    if not isinstance(result, Sensitivity):
         raise InputError(f"This needs the result of sensitivity(), not a {type(result).__name__}.")
     parts, quantity = _comparable(result)
     moved = parts["mean"].max() - parts["mean"].min()
@@ -104,12 +105,12 @@ def sensitivity(result: Any, ax: "Axes | None" = None, *, top: int = 12) -> "Axe
     return ax
 
 
-def _comparable(result: Any) -> tuple[dict[str, pd.DataFrame], str]:
+def _comparable(result: Sensitivity) -> tuple[dict[str, pd.DataFrame], str]:
     """The result's tables on one scale, and the name of that scale."""
-    if result.lower is None:
+    if result.lower is None or result.upper is None:
         return {"mean": result.table}, result.quantity
     parts = {"mean": result.table, "lower": result.lower, "upper": result.upper}
-    if "probability" in result.quantity or result.table.shape[1] == 1:
+    if result.table.shape[1] == 1:
         return parts, result.quantity
     origin, unit = result.table.iloc[0], (result.upper - result.lower).iloc[0] / 2
     unit = unit.where(unit > 0, (result.upper.max() - result.lower.min()) / 2).replace(0, 1)

@@ -55,7 +55,7 @@ def model_map(fit: Fit, *, models: int = 30, top: int = 20, ax: "Axes | None" = 
         linewidth=0.4,
     )
     ax.locator_params(axis="x", nbins=5)
-    label_axes(ax, f"Cumulative probability of the best {len(best)} models")
+    label_axes(ax, f"Cumulative probability, best {len(best)} models")
     return ax
 
 

@@ -8,11 +8,11 @@ import pandas as pd
 
 from linzoo.data import Design, Rows
 from linzoo.data.cells import level_name
-from linzoo.errors import InputError, suggest
 from linzoo.models.base import require_count
-from linzoo.reports.observations import fitted, noise_sd, predictors, shown_rows
-from linzoo.reports.parameters import leading, require_fit
+from linzoo.reports.observations import fitted, noise_sd, shown_rows
+from linzoo.reports.parameters import require_fit
 from linzoo.reports.plot.canvas import BLUE, GREY, PALETTE, axes, label_axes, legend, plain, short
+from linzoo.reports.slices import slice_along
 from linzoo.results import Fit
 from linzoo.results.summaries import check_interval
 
@@ -23,8 +23,6 @@ __all__ = ["MOST_POINTS", "bands", "residuals"]
 
 MOST_POINTS = 2000
 """Beyond this many rows, a figure shows a random sample of them."""
-
-_MOST_LEVELS = 30
 
 
 def bands(
@@ -38,7 +36,7 @@ def bands(
     lines: int = 0,
     ax: "Axes | None" = None,
 ) -> "Axes":
-    """The data against one column, with bands for the mean and for a new response.
+    """The data against one column, with equal-tailed bands for the mean and a new response.
 
     Other columns are held at their median or commonest level. Each point is then moved by what
     the fit expects of that change, so that it keeps its residual.
@@ -61,11 +59,9 @@ def bands(
     check_interval(prob, "hdi")
     require_count("lines", lines, 0)
     design, rows = fit.model.design, shown_rows(fit, MOST_POINTS, "A plot of bands")
-    table = predictors(design, rows.X) if data is None else _matching(design, rows, data)
-    x, by = _choose_columns(fit, table, x, by)
-    held = _hold(design, table, [x] if by is None else [x, by], at or {})
-    y = rows.y - fitted(fit, rows.X) + fitted(fit, design.encoder.matrix(held))
-    ax, entries = axes(ax, 3.7), {}
+    x, by, held, y = slice_along(fit, rows, x, by, at or {}, data)
+    ax = axes(ax, 3.7)
+    entries: dict[str, Any] = {}
     groups = [(None, held)] if by is None else held.groupby(by)
     for i, (value, group) in enumerate(groups):
         shift = 0.15 * (i - (len(groups) - 1) / 2)
@@ -74,79 +70,16 @@ def bands(
             ax, fit, rows, grid, places, prob, PALETTE[i], x in design.encoder.levels
         )
         _draw_lines(ax, fit, grid, places, lines, PALETTE[i])
+        _draw_errors(ax, fit, rows, points, y[group.index], PALETTE[i])
         dots = ax.scatter(points, y[group.index], color=PALETTE[i], **_dots(len(y)))
         entries |= {f"{short(by, 16)} = {short(_shown(value), 14)}": dots} if by else {}
         entries = (drawn if i == 0 else {}) | entries
     if x in design.encoder.levels:
         _name_levels(ax, design.encoder.levels[x])
-    adjusted = ", adjusted for the other columns" * (table.shape[1] > 1 + (by is not None))
-    label_axes(ax, short(x, 40) + _sampled(design, rows), short(design.response) + adjusted)
-    legend(ax, entries)
+    adjusted = ", other columns held" * (held.shape[1] > 1 + (by is not None))
+    label_axes(ax, short(x, 32) + _sampled(design, rows), short(design.response) + adjusted)
+    legend(ax, entries, 2 if rows.weights is None else 1)
     return ax
-
-
-def _matching(design: Design, rows: Rows, data: Any) -> pd.DataFrame:
-    """The user's columns for these rows, found by their labels."""
-    table = design.encoder.table(data)
-    places = table.index.get_indexer(rows.labels) if table.index.is_unique else np.array([-1])
-    if len(table) == len(rows.y):
-        places = np.arange(len(table)) if places.min() < 0 else places
-    if places.min() < 0 or not np.allclose(
-        design.encoder.matrix(table.iloc[places]), rows.X, atol=0
-    ):
-        raise InputError("data must be the table that was fitted, with a unique label on each row.")
-    table = table.iloc[places][design.encoder.variables].reset_index(drop=True)
-    for name in table.columns.difference(list(design.encoder.levels)):
-        table[name] = pd.to_numeric(table[name], errors="coerce").astype(float)
-    return table
-
-
-def _choose_columns(
-    fit: Fit, table: pd.DataFrame, x: str | None, by: str | None
-) -> tuple[str, str | None]:
-    if table.columns.empty:
-        raise InputError("The model has no column to plot against. See plot.predictive_check.")
-    levels = fit.model.design.encoder.levels
-    if x is None:
-        ranked = [name for name in leading(fit, 10) if name in table] + list(table.columns[:50])
-        x = min(ranked, key=lambda name: name in levels or table[name].nunique() <= 2)
-    for name in (x,) if by is None else (x, by):
-        _require_column(table, name)
-    if len(levels.get(x, ())) > _MOST_LEVELS:
-        raise InputError(f"{x!r} has more than {_MOST_LEVELS} levels. Choose another column as x.")
-    if by is None and table.shape[1] == 2:
-        other = table.columns.drop(x)[0]
-        return x, other if table[other].nunique() <= 3 else None
-    if by is not None and (by == x or table[by].nunique() > len(PALETTE)):
-        raise InputError(
-            f"by={by!r} must be another column than x, with at most {len(PALETTE)} values. To hold "
-            "a column at one value, use at=."
-        )
-    return x, by
-
-
-def _require_column(table: pd.DataFrame, name: str) -> None:
-    if name not in table:
-        raise InputError(f"The model uses no column {name!r}. {suggest(name, table.columns)}")
-
-
-def _hold(
-    design: Design, table: pd.DataFrame, free: list[str], at: Mapping[str, Any]
-) -> pd.DataFrame:
-    """The table with every column but the free ones at a typical value, or at the user's."""
-    for name in at:
-        _require_column(table, name)
-        if name in free:
-            raise InputError(f"{name!r} varies in this plot, so leave it out of at=.")
-    factors = [name for name in design.encoder.levels if name in table]
-    numbers = table.drop(columns=factors)
-    # The lower median is a value that occurs, which matters for a column of zeros and ones.
-    medians = np.quantile(numbers.to_numpy(float), 0.5, axis=0, method="lower")
-    held = pd.DataFrame(np.tile(medians, (len(table), 1)), columns=numbers.columns)
-    typical = {name: table[name].mode().iloc[0] for name in factors}
-    for name, values in {**typical, **at, **table[free]}.items():
-        held[name] = values
-    return held
 
 
 def _grid(
@@ -166,11 +99,14 @@ def _grid(
 def _draw_bands(
     ax: "Axes", fit: Fit, rows: Rows, grid: Any, x: Any, prob: float, colour: str, discrete: bool
 ) -> dict[str, Any]:
-    noise, whose = {}, "a new response"
+    noise: dict[str, Any] = {}
+    whose = "a new response"
     if rows.weights is not None:
         noise = {"weights": float(np.median(rows.weights)), "sigma": 1.0}
         whose += f" of median {'error' if fit.model.design.sigma_from else 'weight'}"
-    mean, response = fit.predict(grid, "mean", prob), fit.predict(grid, "response", prob, **noise)
+    # Equal tails, since the ends of a shortest interval of draws jitter from row to row.
+    mean = fit.predict(grid, "mean", prob, "eti")
+    response = fit.predict(grid, "response", prob, "eti", **noise)
     ax.plot(x, mean["mean"], "_" if discrete else "-", color=colour, markersize=14)
     entries = {}
     for label, band, alpha in (("the mean", mean, 0.35), (whose, response, 0.12)):
@@ -185,11 +121,18 @@ def _draw_bands(
     return entries
 
 
+def _draw_errors(ax: "Axes", fit: Fit, rows: Rows, x: Any, y: pd.Series, colour: str) -> None:
+    """Each point's known error, where there are few enough to tell apart."""
+    if fit.model.design.sigma_from and rows.weights is not None and len(rows.y) <= 100:
+        errors = noise_sd(fit) / np.sqrt(rows.weights[y.index])
+        ax.errorbar(x, y, errors, fmt="none", color=colour, linewidth=0.7)
+
+
 def _draw_lines(ax: "Axes", fit: Fit, grid: pd.DataFrame, x: Any, lines: int, colour: str) -> None:
     if lines:
         size = fit.chains * fit.draws
         beta = fit.sample.beta[np.linspace(0, size - 1, min(lines, size)).astype(int)]
-        values = fit.model.mean_function(beta, fit.model.design.encoder.matrix(grid))
+        values = fit.mean_draws(fit.model.design.encoder.matrix(grid), beta)
         ax.plot(x, values, color=colour, linewidth=0.4, alpha=0.5)
 
 
@@ -210,7 +153,7 @@ def _dots(count: int) -> dict[str, Any]:
 
 
 def _sampled(design: Design, rows: Rows) -> str:
-    return f" (a random {len(rows.y):,} of {design.n:,} rows)" * (len(rows.y) < design.n)
+    return f"\n(a random {len(rows.y):,} of {design.n:,} rows)" * (len(rows.y) < design.n)
 
 
 def residuals(fit: Fit, *, ax: "Axes | None" = None) -> "Axes":
