@@ -4,6 +4,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+import linzoo as lz
+
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 
@@ -30,3 +32,13 @@ def reference(shared):
         return pd.read_csv(path)
 
     return read
+
+
+@pytest.fixture
+def oxygen():
+    return lz.datasets.load("oxygen")
+
+
+@pytest.fixture
+def diabetes():
+    return lz.datasets.load("diabetes")

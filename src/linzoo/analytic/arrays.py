@@ -1,5 +1,6 @@
 """Array aliases, named once, and arrays laid out for vector instructions."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ WIDTH = 16
 
 def aligned(*shape: int) -> Floats:
     """Zeros that start on a cache line, since a vector that straddles two is slow to move."""
-    size = int(np.prod(shape))
+    size = math.prod(shape)
     memory = np.zeros(size + 8)
     start = -memory.ctypes.data // 8 % 8
     return memory[start : start + size].reshape(shape)

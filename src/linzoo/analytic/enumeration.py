@@ -24,6 +24,7 @@ QUICK_COST = 2.0**30
 _GREATEST_COST = 2.0**44
 _AVERAGING_COST = 2.0**26
 _MODELS_PER_SECOND = 3e8  # On one core, for the estimate in a refusal.
+_SMALLEST_TASK, _LARGEST_TASK = 2**20, 2**27
 _SKIPPED_SHARE = 1e-13
 
 
@@ -88,7 +89,7 @@ def enumerate_selection(
     table = tabulator.table(space.max_columns, float(root[0]))
     problem = _Problem(tree, table, root, draws, averaging, tabulator.monotone and cost > 2**20)
 
-    limit = np.clip(cost / 64, 2**20, 2**28) / layout.cost_per_model
+    limit = np.clip(cost / 64, _SMALLEST_TASK, _LARGEST_TASK) / layout.cost_per_model
     subtrees = list(layout.tasks(limit))
     # The subtree of a good model goes first. It tells the others what is too light to matter.
     wanted = np.where(np.isin(layout.terms, favourite), INCLUDE, EXCLUDE)[layout.lane_levels :]

@@ -116,9 +116,7 @@ def reduce_rows(
         intercept = p > 0 and bool(np.all(X[:, 0] == 1))
     shift = np.zeros(p + 1)
     if intercept:
-        # Any value near the data will do. The heaviest row's is exact for a constant column.
-        anchor = 0 if weights is None else int(np.argmax(weights))
-        shift[1:] = np.append(X[anchor, 1:], y[anchor])
+        shift[1:] = _central_values(X, y, weights)[1:]
     root_weights = None if weights is None else np.sqrt(weights)
 
     def stack(top: Floats, rows: slice) -> Floats:
@@ -144,6 +142,15 @@ def reduce_rows(
                 factor = triangle(stack(factor, slice(start, start + step)), overwrite=True)
     log_weight = 0.0 if weights is None else float(np.log(weights).sum())
     return Reduction(factor, shift, n, log_weight, intercept)
+
+
+def _central_values(X: Floats, y: Floats, weights: Floats | None) -> Floats:
+    """A middling value of each column. Being one of its own, it is exact for a constant column."""
+    if weights is None:
+        rows = np.linspace(0, len(y) - 1, min(len(y), 31)).astype(int)
+    else:
+        rows = np.array([np.argmax(weights)])
+    return np.sort(np.column_stack([X[rows], y[rows]]), axis=0)[len(rows) // 2]
 
 
 def _reflect_first_column(block: Floats) -> None:

@@ -231,6 +231,8 @@ def sample_models(
             run.advance(1, duration / 4, 1, memory=0.5)
             run.replan()
         run.forget()
+        # Batches of few moves would understate the errors, by missing the rarer excursions.
+        duration = max(duration, (4000 if run.all_in_play else 1000) / run.pace)
         batches = _BATCHES
         while True:
             run.advance(

@@ -67,8 +67,10 @@ def _flips(arena: Arena, table: EvidenceTable, speeds: Floats) -> compiled.Flips
     return compiled.Flips(_by_term(speeds, 0), roots, *aligned(3, len(arena.widths)))
 
 
-def _closest_fit(basis: Basis, flips: compiled.Flips) -> float:
-    return float(basis.after[flips.scores > -np.inf].min(initial=basis.leftover[0, 0]))
+def _closest_fit(arena: Arena, basis: Basis) -> float:
+    """The least 1 - R^2 of the model and its neighbours."""
+    after = basis.after[arena.log_odds > -np.inf]
+    return float(np.fmin.reduce(after, initial=basis.leftover[0, 0]))
 
 
 class Walker:
@@ -144,7 +146,7 @@ class Walker:
             status = compiled.run(arena, table, basis, flips, log, duration, self.rng)
             self.model = np.sort(terms[basis.flip[real] < 0])
             self.precise |= status == compiled.NEEDS_PRECISION
-            closest = _closest_fit(basis, flips) if status == compiled.NEEDS_TABLE else 1.0
+            closest = _closest_fit(arena, basis) if status == compiled.NEEDS_TABLE else 1.0
         models = np.append(-1, terms)[log.models]
         own_odds = np.append(0, terrain.space.log_odds[terms])[log.models].sum(axis=1)
         return Stretch(
@@ -195,7 +197,7 @@ class Walker:
             if compiled.scan(arena, table, s, flips, *found):
                 conditional, promise = found[:, 1 : len(terms) + 1]
                 return conditional, conditional + promise
-            closest = _closest_fit(s, flips)
+            closest = _closest_fit(arena, s)
 
 
 class Stepper:
