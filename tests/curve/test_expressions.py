@@ -8,6 +8,7 @@ from scipy import special
 
 import linzoo as lz
 from linzoo.data.curves import CALLS, read_curve
+from linzoo.models.declaration import to_point
 
 X = np.linspace(0.1, 0.9, 7)[:, None]
 BETA = np.array([0.7, 0.45])
@@ -105,6 +106,23 @@ def test_any_other_function_is_differenced():
         model.fit("nuts")
 
 
+@pytest.mark.parametrize("centre", [0, 1e5, 1e9])
+def test_differences_suit_the_curve_and_not_the_parameters_sizes(centre):
+    def peak(x, a, m, w, c):
+        return float(a) * np.exp(-(((x - m) / w) ** 2)) + c
+
+    x = centre + np.linspace(-4, 4, 41)
+    data, start = (
+        {"x": x, "y": peak(x, 2, centre, 1, 0)},
+        {"a": 1, "m": centre + 0.3, "w": 1.2, "c": 0.1},
+    )
+    fit = lz.Curve(peak, data, response="y", start=start, sigma=0.1).fit()
+    exact = lz.Curve("y ~ a*exp(-((x - m)/w)^2) + c", data, start=start, sigma=0.1).fit()
+    assert not fit.model.function.exact
+    assert_allclose(fit.summary(), exact.summary(), rtol=1e-6, atol=1e-6)
+    assert_allclose(fit.predict({"x": [centre + 1]}), exact.predict({"x": [centre + 1]}), rtol=1e-4)
+
+
 @pytest.mark.parametrize("text", ["a*exp(-(t/tau)**b)", "a - a/(1 + (tau/t)**b)"])
 def test_a_row_at_zero_under_a_power(decay, text):
     start = {"a": 3, "tau": 2, "b": 0.8}
@@ -113,4 +131,7 @@ def test_a_row_at_zero_under_a_power(decay, text):
     assert_allclose(fit.mode, expected.mode, rtol=1e-8)
     assert_allclose(fit.covariance, expected.covariance, rtol=1e-7)
     declared = fit.model.pymc
-    assert np.isfinite(declared.compile_dlogp(mode="FAST_COMPILE")(declared.initial_point())).all()
+    slope = declared.compile_dlogp(mode="FAST_COMPILE")
+    for b in (0.8, 1.2):  # The chain rule fails below 1 only, wherever the mode is.
+        values = {"beta": np.array([3, 2, b]), "sigma2": 0.01}
+        assert np.isfinite(slope(to_point(declared, declared.free_RVs, values))).all()

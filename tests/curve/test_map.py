@@ -172,6 +172,14 @@ def test_a_perfect_fit_stays_finite(decay):
     assert "rounding" in fit.notes[0]
 
 
+def test_exact_data_against_a_tight_prior():
+    t = np.linspace(0, 8, 8)
+    arguments = "y ~ a*abs(t - c) + k", {"t": t, "y": abs(t - 4) + 1}
+    held = lz.Curve(*arguments, start={"a": 1.2, "c": 5.4}, fixed={"k": 1.3}).fit()
+    tight = lz.Curve(*arguments, start={"a": 1.2, "c": 5.4}, priors={"k": (1.3, 1e-6)}).fit()
+    assert_allclose(tight.summary(), held.summary(), rtol=1e-4, atol=1e-5)
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_a_broken_stick_reaches_a_minimum_of_its_profile(seed):
     x = np.arange(21.0)

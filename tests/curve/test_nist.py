@@ -36,6 +36,14 @@ def test_certified_values(problem, name, start):
         assert_allclose(sd, certified["coef_sd"], rtol=1e-4)
 
 
+@pytest.mark.parametrize("name", ["Lanczos3", "MGH10", "MGH17"])
+def test_bounds_that_do_not_bind_leave_hard_problems_solved(problem, name):
+    certified, data, start = problem(name, "start1")
+    bounds = {key: (0, None) for key, value in start.items() if value > 0}
+    fit = lz.Curve(f"y ~ {certified['formula']}", data, start=start, bounds=bounds).fit()
+    assert_allclose(fit.mode[certified["params"]], certified["coef"], rtol=1e-6)
+
+
 @pytest.mark.parametrize("name", ["Bennett5", "MGH10"])
 def test_bands_stay_with_the_data_when_parameters_are_nearly_collinear(problem, name):
     certified, data, start = problem(name, "start2")

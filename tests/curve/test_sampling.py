@@ -35,6 +35,14 @@ def test_the_declared_density(decay):
     assert model.compile_logp(jacobian=False, mode="FAST_COMPILE")(point) == pytest.approx(expected)
 
 
+def test_the_declaration_keeps_a_zero_that_matters(decay):
+    options = {"start": {"a": 1, "k": 1}, "sigma": 0.1}
+    model = lz.Curve("y ~ a*exp(-k*t) + (t > 0)/5", decay, **options).pymc
+    point = to_point(model, model.free_RVs, {"beta": np.array([3, 0.5])})
+    expected = stats.norm.logpdf(decay.y, 3 * np.exp(-decay.t / 2) + (decay.t > 0) / 5, 0.1).sum()
+    assert model.compile_logp(jacobian=False, mode="FAST_COMPILE")(point) == pytest.approx(expected)
+
+
 @pytest.mark.parametrize("sigma", [None, "error"])
 def test_a_linear_curve_is_validated_against_the_exact_answer(line, sigma):
     result = lz.validate(linear(line, sigma=sigma), methods=["map"])

@@ -13,6 +13,7 @@ from linzoo.errors import InputError
 __all__ = ["CurveFunction", "GraphFunction", "OpaqueFunction"]
 
 _STEP = np.finfo(float).eps ** (1 / 3)  # Balances a central difference's two errors.
+_BATCH_CELLS = 20_000  # Below this, NumPy's cost per call outweighs its cost per number.
 
 
 class CurveFunction(ABC):
@@ -40,14 +41,21 @@ class CurveFunction(ABC):
         """(rows, parameters)"""
         return np.column_stack([self._difference(beta, X, j) for j in range(len(beta))])
 
+    def summed_slopes(self, draws: Floats, X: Floats, weights: Floats) -> Floats:
+        """(draws, parameters) ``weights @ jacobian``, for each row of ``draws``."""
+        return np.reshape([weights @ self.jacobian(beta, X) for beta in draws], draws.shape)
+
     def is_linear(self, names: Collection[str]) -> bool:
         """Whether the curve is known to be linear in these parameters, jointly."""
         return False
 
+    def _step(self, beta: Floats, X: Floats, j: int) -> float:
+        return _STEP * (abs(beta[j]) or 1.0)
+
     def _difference(self, beta: Floats, X: Floats, j: int) -> Floats:
         """A central difference, or a one-sided one at the edge of the curve's domain."""
         step = np.zeros(len(beta))
-        step[j] = beta[j] + _STEP * (abs(beta[j]) or 1.0) - beta[j]
+        step[j] = beta[j] + self._step(beta, X, j) - beta[j]
         above, below = self.value(beta + step, X), self.value(beta - step, X)
         with np.errstate(all="ignore"):
             change = (above - below) / 2
@@ -78,7 +86,7 @@ class GraphFunction(CurveFunction):
     @np.errstate(all="ignore")
     def value(self, beta: Floats, X: Floats) -> Floats:
         result = self.tape.run([*beta, *X.T])[0]
-        return result if np.ndim(result) else np.full(len(X), result)
+        return result if result.ndim else np.full(len(X), result)
 
     @np.errstate(all="ignore")
     def values(self, draws: Floats, X: Floats) -> Floats:
@@ -96,10 +104,20 @@ class GraphFunction(CurveFunction):
     def jacobian(self, beta: Floats, X: Floats) -> Floats:
         J = self.chain_rule(beta, X)
         # (t / tau)**b is flat in tau at t = 0, which a difference sees and the rules do not.
-        if not (finite := np.isfinite(J)).all():
+        if np.count_nonzero(finite := np.isfinite(J)) < J.size:
             for j in np.flatnonzero(~finite.all(axis=0)):
                 J[~finite[:, j], j] = self._difference(beta, X[~finite[:, j]], int(j))
         return J
+
+    @np.errstate(all="ignore")
+    def summed_slopes(self, draws: Floats, X: Floats, weights: Floats) -> Floats:
+        if len(draws) * len(X) <= _BATCH_CELLS:
+            slopes = np.empty((len(self.parameters), len(draws), len(X)))
+            for j, slope in enumerate(self._slopes.run([*draws.T[..., None], *X.T])):
+                slopes[j] = slope
+            if np.isfinite(sums := slopes @ weights).all():
+                return sums.T
+        return super().summed_slopes(draws, X, weights)
 
     def is_linear(self, names: Collection[str]) -> bool:
         return all(self._slope_inputs[name].isdisjoint(names) for name in names)
@@ -125,3 +143,22 @@ class OpaqueFunction(CurveFunction):
                 f"{result.dtype} values of shape {result.shape}."
             )
         return np.broadcast_to(result, len(X)).astype(float)
+
+    @np.errstate(all="ignore")
+    def _step(self, beta: Floats, X: Floats, j: int) -> float:
+        """One that moves the curve by a set small share of its range.
+
+        A parameter's size is no guide: a peak may be narrow and far from zero, or an offset tiny.
+        """
+        step, here = super()._step(beta, X, j), self.value(beta, X)
+        defined, least = np.isfinite(here), 4 * np.spacing(abs(beta[j]))
+        if not here[defined].any():
+            return step
+        wanted = max(_STEP * np.ptp(here[defined]), _STEP**2 * abs(here[defined]).max())
+        for _ in range(6):
+            moved = self.value(beta + step * (np.arange(len(beta)) == j), X)
+            change = abs(moved - here)[defined].max()
+            if not np.isfinite(change) or wanted / 10 < change < wanted * 10:
+                break
+            step = max(step * min(wanted / change, 1e3), least)
+        return float(step)

@@ -52,8 +52,8 @@ class Laplace:
             if len(self.problem.prior.root):
                 self.minimum = minimise(self.problem, found.b, self.sigma)
             else:  # Without priors the mode does not depend on sigma.
-                r, J = found.residuals / ratio, found.jacobian / ratio
-                self.minimum = found._replace(residuals=r, jacobian=J)
+                r, J, R = found.residuals / ratio, found.jacobian / ratio, found.factor / ratio
+                self.minimum = found._replace(residuals=r, jacobian=J, factor=R)
                 return
         raise InputError(
             "The fit did not converge: the estimate of sigma keeps changing, which happens when "
@@ -87,7 +87,10 @@ class Laplace:
         rows = np.column_stack([found.jacobian, -found.residuals])[: self.n] * self.sigma
         reduced = triangle(rows)
         if len(reduced) > len(found.b) and not self.known:
-            reduced[-1, -1] = max(abs(reduced[-1, -1]), problem.least_residual)
+            # When a prior pulls the mode off exact data, the tangent could still fit them exactly,
+            # and sigma would range over more orders of magnitude than rounding allows.
+            floor = max(problem.least_residual, 1e-5 * self.rss**0.5)
+            reduced[-1, -1] = max(abs(reduced[-1, -1]), floor)
         factor = np.zeros((len(reduced), len(mode) + 1))
         factor[:, np.append(problem.free, True)] = reduced
         log_weight = 2 * float(np.log(problem.root_weights).sum())
@@ -132,5 +135,5 @@ class Laplace:
 
 def _spread(found: Minimum, n: int) -> tuple[Floats, float]:
     """A root of the covariance, and the effective number of parameters: the data's leverage."""
-    root = lapack.dtrtri(triangle(found.jacobian))[0]
+    root = lapack.dtrtri(found.factor)[0]
     return root, len(root) - float(np.sum((found.jacobian[n:] @ root) ** 2))

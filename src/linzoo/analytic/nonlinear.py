@@ -1,5 +1,7 @@
 """Nonlinear least squares with priors as measurements: find the minimum, then prove it is one."""
 
+import math
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -17,6 +19,7 @@ __all__ = ["Minimum", "Problem", "minimise"]
 
 _EPS = np.finfo(float).eps
 _MAX_EVALUATIONS = 5000
+_NEGLIGIBLE_STEP = 1e-6  # In standard errors: too short to change the Jacobian.
 _REMEDY = "Try another start=, or give the parameters priors= or bounds=."
 
 
@@ -50,7 +53,8 @@ class Problem:
     @cached_property
     def y_length(self) -> float:
         """The weighted length of y about its mean."""
-        centre = np.average(self.y, weights=self.root_weights**2)
+        weights = self.root_weights**2
+        centre = weights @ self.y / weights.sum()
         return float(np.linalg.norm(self.root_weights * (self.y - centre)))
 
     @cached_property
@@ -61,6 +65,8 @@ class Problem:
 
     def beta(self, b: Floats) -> Floats:
         """Every parameter, the fixed ones too."""
+        if len(b) == len(self.free):
+            return b
         beta = self.prior.mean.copy()
         beta[self.free] = b
         return beta
@@ -73,18 +79,23 @@ class Problem:
 
     def jacobian(self, b: Floats, sigma: float) -> Floats:
         J = self.function.jacobian(self.beta(b), self.X) * (self.root_weights / sigma)[:, None]
-        return (np.vstack([J, self.prior.root]) if len(self.prior.root) else J)[:, self.free]
+        J = np.vstack([J, self.prior.root]) if len(self.prior.root) else J
+        return J if len(b) == len(self.free) else J[:, self.free]
 
     def describe(self, b: Floats) -> str:
         return ", ".join(f"{name} = {value:.6g}" for name, value in zip(self.names, b, strict=True))
 
 
 class Minimum(NamedTuple):
-    """A checked minimum. ``pinned`` marks the parameters that a bound holds back."""
+    """A checked minimum. ``pinned`` marks the parameters that a bound holds back.
+
+    ``factor`` is the triangular R of the Jacobian.
+    """
 
     b: Floats
     residuals: Floats
     jacobian: Floats
+    factor: Floats
     pinned: Bools
     on_kink: bool = False
 
@@ -92,11 +103,13 @@ class Minimum(NamedTuple):
 @np.errstate(all="ignore")
 def minimise(problem: Problem, start: Floats, sigma: float) -> Minimum:
     """The minimum that is reached from ``start``, or an `InputError` saying why there is none."""
-    if not problem.bounded.any():
-        try:
-            return _confirm(problem, _descend(problem, start, sigma, quick=True), sigma)
-        except InputError:
-            pass  # Its long first steps can land on a plateau, which the careful method avoids.
+    # The quick descent ignores the bounds, outside which a Python function may raise.
+    if problem.function.exact or not problem.bounded.any():
+        b = _descend(problem, start, sigma, quick=True)
+        if ((problem.lower <= b) & (b <= problem.upper)).all():
+            # Its long first steps can land on a plateau, which the careful one avoids.
+            with suppress(InputError):
+                return _confirm(problem, b, sigma)
     return _confirm(problem, _descend(problem, start, sigma, quick=False), sigma)
 
 
@@ -104,25 +117,32 @@ def _descend(problem: Problem, start: Floats, sigma: float, *, quick: bool) -> F
     """Levenberg-Marquardt if ``quick``, or else trust-region reflective, in unit-free terms."""
     from scipy import optimize
 
-    lengths = np.linalg.norm(problem.jacobian(start, sigma), axis=0)
+    first = problem.jacobian(start, sigma)
+    lengths = np.linalg.norm(first, axis=0)
     unit = np.where(lengths > 0, 1 / lengths, np.where(start != 0, abs(start), 1.0))
+    origin = start / unit
 
     def residuals(u: Floats) -> Floats:
         r = problem.residuals(u * unit, sigma)
-        return r if np.isfinite(r @ r) else np.full(len(r), 1e150)
+        return r if math.isfinite(r @ r) else np.full(len(r), 1e150)
 
     def jacobian(u: Floats) -> Floats:
-        J = problem.jacobian(u * unit, sigma) * unit
-        return J if np.isfinite(J).all() else np.nan_to_num(J, posinf=0, neginf=0)
+        # SciPy asks for the first one more than once.
+        return unit * (first if u.data == origin.data else problem.jacobian(u * unit, sigma))
 
     if quick:
-        options = {"ftol": 1e-11, "xtol": 1e-15, "maxfev": _MAX_EVALUATIONS // 10, "factor": 1.0}
-        found = optimize.leastsq(residuals, start / unit, Dfun=jacobian, full_output=1, **options)
-        return found[0] * unit
+        options = {"ftol": 1e-9, "xtol": 1e-15, "maxfev": _MAX_EVALUATIONS // 2, "factor": 1.0}
+        return (
+            unit * optimize.leastsq(residuals, origin, Dfun=jacobian, full_output=1, **options)[0]
+        )
+
+    def finite_jacobian(u: Floats) -> Floats:
+        return np.nan_to_num(jacobian(u), posinf=0, neginf=0)
+
     bounds = problem.lower / unit, problem.upper / unit
     options = {"ftol": 1e-14, "xtol": 1e-15, "gtol": 1e-15, "max_nfev": _MAX_EVALUATIONS}
     u = optimize.least_squares(
-        residuals, start / unit, jacobian, bounds, x_scale="jac", **options
+        residuals, origin, finite_jacobian, bounds, x_scale="jac", **options
     ).x
     return np.clip(u * unit, problem.lower, problem.upper)
 
@@ -166,18 +186,21 @@ class _Point:
         inner = self.side == 0
         root = np.zeros((len(inner), inner.sum()))
         if inner.any():
-            root[inner] = lapack.dtrtri(triangle(self.R[:, inner]))[0]
+            root[inner] = lapack.dtrtri(self.R if inner.all() else triangle(self.R[:, inner]))[0]
         return root
 
     def curvature(self) -> Floats:
         """Half the chi-square's whole Hessian along `root`, by differences of the Jacobian."""
-        size, bends = 1e-4 * self.spread, np.zeros(self.root.T.shape)
-        size *= 1 if self.problem.function.exact else 100
-        for k, direction in enumerate(self.root.T):
-            bends[k] = self.r @ (
-                self.problem.jacobian(self.b + size * direction, self.sigma) - self.J
-            )
-        second = np.nan_to_num(bends @ self.root / size, posinf=0, neginf=0)
+        problem, n = self.problem, len(self.problem.y)
+        size = self.spread * (1e-4 if problem.function.exact else 1e-2)
+        probes = np.tile(problem.beta(self.b), (self.root.shape[1], 1))
+        probes[:, problem.free] += size * self.root.T
+        # The priors' rows are linear, so only the data's bend.
+        weights = self.r[:n] * problem.root_weights / self.sigma
+        sums = problem.function.summed_slopes(probes, problem.X, weights)
+        bends = sums[:, problem.free] - self.r[:n] @ self.J[:n]
+        # A probe that leaves the curve's domain measures nothing.
+        second = np.where(np.isfinite(bends), bends, 0) @ self.root / size
         return np.eye(len(second)) + (second + second.T) / 2
 
     def newton(self, curvature: Floats) -> Floats:
@@ -202,13 +225,17 @@ def _confirm(problem: Problem, b: Floats, sigma: float) -> Minimum:
         if not (np.linalg.eigvalsh(curvature) > 0).all():
             raise _not_converged(problem, b, "that is a saddle or a peak of the chi-square")
         for _ in range(6):
-            point = _Point(problem, point.newton(curvature), sigma)
-            if point.distance < 1e-9 + point.rounding or (point.side != side).any():
+            b = point.newton(curvature)
+            if point.distance < _NEGLIGIBLE_STEP:
+                r = point.r + point.J @ (b - point.b)
+                return Minimum(b, r, point.J, point.R, point.side != 0)
+            point = _Point(problem, b, sigma)
+            if point.distance < 1e-8 + point.rounding or (point.side != side).any():
                 break
     if not point.distance <= tolerance:
         reason = f"the gradient puts the minimum {point.distance:.2g} standard errors away"
         raise _not_converged(problem, point.b, reason)
-    return Minimum(point.b, point.r, point.J, point.side != 0)
+    return Minimum(point.b, point.r, point.J, point.R, point.side != 0)
 
 
 def _settle_on_kink(point: _Point) -> Minimum:
@@ -230,13 +257,13 @@ def _settle_on_kink(point: _Point) -> Minimum:
         raise _not_converged(problem, point.b, "the chi-square still falls")
     end = _Point(problem, place(found.x), point.sigma)
     pinned = (end.b == problem.lower) | (end.b == problem.upper) | (point.side != 0)
-    return Minimum(end.b, end.r, end.J, pinned, on_kink=True)
+    return Minimum(end.b, end.r, end.J, end.R, pinned, on_kink=True)
 
 
 def _require_distinct(problem: Problem, b: Floats, R: Floats) -> None:
     """Raise, naming the parameters, if some change in them leaves every residual as it is."""
     lengths = np.linalg.norm(R, axis=0)
-    _, singular, directions = np.linalg.svd(R / np.where(lengths > 0, lengths, 1))
+    _, singular, directions, _ = lapack.dgesvd(R / np.where(lengths > 0, lengths, 1))
     null = directions[singular <= (RANK_TOLERANCE if problem.function.exact else 1e-7)]
     if not len(null):
         return

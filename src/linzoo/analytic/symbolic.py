@@ -166,5 +166,5 @@ class Tape:
         """The outputs. With other ``functions``, the inputs may be another library's tensors."""
         values = [*inputs, *self._constants[len(inputs) :]]
         for slot, operation, places in self.steps:
-            values[slot] = functions[operation](*[values[place] for place in places])
+            values[slot] = functions[operation](*map(values.__getitem__, places))
         return [values[slot] for slot in self._outputs]

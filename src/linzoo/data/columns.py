@@ -195,12 +195,28 @@ class NumericColumns(NamedTuple):
     sigma_from: str | bool | None
 
 
+def _already_clean(
+    table: pd.DataFrame, names: Sequence[str], weights: Floats | None
+) -> dict[str, Floats] | None:
+    """The columns, if nothing needs mending; `Columns` can take longer than a small curve's fit."""
+    positions(table, names)
+    values = {name: table[name].values for name in names}
+    plain = all(isinstance(v, np.ndarray) and v.dtype.kind in "fi" for v in values.values())
+    if not plain or len(table) < 2 or not (weights is None or (weights > 0).all()):
+        return None
+    copies = {name: v.astype(float) for name, v in values.items()}
+    return copies if all(np.isfinite(v).all() for v in copies.values()) else None
+
+
 def numeric_columns(
     data: Any, names: Sequence[str], *, weights: Any = None, sigma: Any = None
 ) -> NumericColumns:
     """Check the named columns as a formula's are checked, for a model that has no design matrix."""
     table = as_table(data)
-    columns = Columns(table, names, weights=precisions(table, weights, sigma))
+    given = precisions(table, weights, sigma)
+    if (clean := _already_clean(table, names, given)) is not None:
+        return NumericColumns(clean, given, table.index, (), 0, origin(weights), origin(sigma))
+    columns = Columns(table, names, weights=given)
     columns.losses.require_rows()
     return NumericColumns(
         {name: columns[name].copy() for name in names},

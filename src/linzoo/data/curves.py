@@ -8,6 +8,7 @@ import inspect
 import keyword
 import re
 from collections.abc import Callable, Collection, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -65,16 +66,24 @@ def read_curve(
 
     Its X holds the columns that it uses, or with ``every``, all of them.
     """
+    read = _read_text if isinstance(curve, str) else _read
     try:
-        graph, names = _parse(curve, columns) if isinstance(curve, str) else _trace(curve, columns)
-        parameters = [name for name in names if name not in columns]
-        used = list(columns) if every else [name for name in names if name in columns]
-        if graph is None:
-            assert callable(curve)
-            return OpaqueFunction(curve, parameters, used)
-        return GraphFunction(graph, parameters, used)
+        return read(curve, tuple(columns), every)
     except (RecursionError, MemoryError):
         raise InputError("The curve is too long or too deeply nested; simplify it.") from None
+
+
+def _read(curve: Any, columns: tuple[str, ...], every: bool) -> CurveFunction:
+    graph, names = _parse(curve, columns) if isinstance(curve, str) else _trace(curve, columns)
+    parameters = [name for name in names if name not in columns]
+    used = columns if every else [name for name in names if name in columns]
+    if graph is None:
+        return OpaqueFunction(curve, parameters, used)
+    return GraphFunction(graph, parameters, used)
+
+
+# One curve is often fitted to many tables. A function is read afresh, as its globals can change.
+_read_text = lru_cache(maxsize=64)(_read)
 
 
 def _parse(text: str, columns: Collection[str]) -> tuple[Node, list[str]]:

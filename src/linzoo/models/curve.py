@@ -69,7 +69,6 @@ class Curve(Model):
     name = "curve"
     methods = ("map", "nuts")
 
-    @single_blas_thread()
     def __init__(
         self,
         formula: str | Callable[..., Any] | Design,

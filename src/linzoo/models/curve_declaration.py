@@ -57,15 +57,26 @@ def declare_curve(laplace: Laplace, rows: Rows) -> None:
     if not free.all():
         beta = pt.as_tensor(prior.mean)[np.flatnonzero(free)].set(beta)
         beta = pm.Deterministic("beta", beta, dims="coef")
-    X = d.observed_columns(rows)
-    if not np.isfinite(function.chain_rule(laplace.point.mode, rows.X)[:, free]).all():
-        # PyMC's gradient of (t / tau)**b is 0 * inf at t = 0, and is right just beside it.
-        X = pt.switch(pt.eq(X, 0), 1e-30 * abs(rows.X).max(axis=0), X)
+    X = _off_zero(d.observed_columns(rows), laplace)
     # A fixed exponent must enter as a number, or a negative base would spoil the gradient.
     inputs = [beta[j] if free[j] else pt.constant(prior.mean[j]) for j in range(len(free))]
     inputs += [X[:, j] for j in range(len(function.columns))]
     mean = function.tape.run(inputs, TENSOR_FUNCTIONS)[0]
     d.observe(rows, pt.broadcast_to(mean, (X.shape[0],)), sigma2)
+
+
+def _off_zero(X: Any, laplace: Laplace) -> Any:
+    """X with its zeros moved by a hair, unless the curve can tell, as ``x > 0`` can.
+
+    At t = 0 the gradient of (t / tau)**b is 0 * inf by the chain rule, and is right just beside it.
+    """
+    problem, mode = laplace.problem, laplace.point.mode
+    if problem.X.all() or problem.function.is_linear(problem.names):
+        return X
+    hair = 1e-30 * abs(problem.X).max(axis=0)
+    moved = problem.function.value(mode, np.where(problem.X == 0, hair, problem.X))
+    change = (moved - problem.function.value(mode, problem.X)) * problem.root_weights
+    return pt.switch(pt.eq(X, 0), hair, X) if (abs(change) < 1e-3 * laplace.sigma).all() else X
 
 
 class _Bounded(d.Whitening):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -64,6 +65,8 @@ def resolve_parameters(
             f"{names[j]!r} is given the value {start[j]:g}, which is outside its bounds "
             f"({box.lower[j]:g}, {box.upper[j]:g}). Change one or the other."
         )
+    for name in compress(names, np.isnan(start)):
+        raise InputError(f"{name!r} has no prior, so it needs a value in start.")
     return prior, start[prior.sd > 0], box
 
 
@@ -122,14 +125,13 @@ def require_named(
 def require_finite_start(problem: Problem, start: Floats, labels: pd.Index) -> None:
     """Raise unless the curve and its slopes can be computed, and squared, at the start."""
     function, beta = problem.function, problem.beta(start)
-    for j in np.flatnonzero(np.isnan(start)):
-        raise InputError(f"{problem.names[j]!r} has no prior, so it needs a value in start.")
-    slopes = function.jacobian(beta, problem.X)[:, problem.free]
-    found = np.column_stack([function.value(beta, problem.X), slopes])
-    for j, row in np.argwhere(~np.isfinite(found.T**2))[:1]:
+    value, slopes = function.value(beta, problem.X), function.jacobian(beta, problem.X)
+    found = np.vstack([value, slopes.T[problem.free]])
+    if not (finite := np.isfinite(found**2)).all():
+        j, row = np.argwhere(~finite)[0]
         what = f"slope in {problem.names[j - 1]!r}" if j else "value"
         raise InputError(
             f"The curve is not finite at the start, {problem.describe(start)}: its {what} is "
-            f"{found[row, j]:.3g} in {row_name(labels, row)}. Choose another start, or check "
+            f"{found[j, row]:.3g} in {row_name(labels, row)}. Choose another start, or check "
             "that row."
         )

@@ -1,6 +1,7 @@
 """A fit that also has a mode, with its covariance, chi-square and error budget."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,10 @@ from linzoo.results.fit import Fit
 from linzoo.results.printing import Sheet
 
 __all__ = ["GoodnessOfFit", "ModeFit"]
+
+
+# An index of text takes as long to build as several steps of a small curve's fit.
+_index = lru_cache(maxsize=8)(pd.Index)
 
 
 class GoodnessOfFit(NamedTuple):
@@ -37,7 +42,7 @@ class ModeFit(Fit):
 
     @property
     def _names(self) -> pd.Index:
-        return pd.Index(self.model.coefficients)
+        return _index(self.model.coefficients).view()
 
     @property
     def mode(self) -> pd.Series:

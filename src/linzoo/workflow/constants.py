@@ -30,7 +30,7 @@ class ConstantStudy(Printable):
     estimate, sd : DataFrame
         A row for each parameter, and the columns ``fixed``, ``floating`` and ``prior``.
     statistics : DataFrame
-        The same columns, for ``sigma``, ``chi2_data``, ``chi2_prior`` and ``p_value``.
+        The same columns, for ``chi2_data``, ``chi2_prior``, and ``p_value`` or else ``sigma``.
     fits : dict
         The fit under each treatment. One that is impossible is absent, and its columns are NaN.
     notes : list of str
@@ -129,9 +129,9 @@ def constant_study(model: NormalPrior | Curve, name: str) -> ConstantStudy:
 
 
 def _statistics(fit: ModeFit) -> dict[str, float]:
-    test = {} if fit.goodness_of_fit is None else {"p_value": fit.goodness_of_fit.p_value}
+    test = fit.goodness_of_fit
     chi2 = {"chi2_data": fit.chi2.data, "chi2_prior": fit.chi2.prior}
-    return {"sigma": fit.point.sigma2**0.5} | chi2 | test
+    return chi2 | ({"sigma": fit.point.sigma2**0.5} if test is None else {"p_value": test.p_value})
 
 
 @dataclass(eq=False, repr=False)
@@ -146,7 +146,7 @@ class RidgePath(Printable):
         A row for each lambda, and a column for each parameter.
     table : DataFrame
         For each lambda: ``log_evidence`` (up to one constant if any parameter is free),
-        ``effective_parameters``, ``sigma``, ``chi2_data`` and ``chi2_prior``.
+        ``effective_parameters``, and the statistics of a `ConstantStudy`.
     best_lambda : float
         That of greatest evidence within the path's range, found between its rows too.
     best : ModeFit
