@@ -84,7 +84,7 @@ def g_prior_model(F, S, y, w, rule, nu0=0, sigma0_sq=None):
 def refit_every_subset(
     X, y, w, terms, parents, log_prior, *, flat, always=(), cap=np.inf, **priors
 ):
-    """Model averaging by a plain refit of each admissible subset of ``terms`` (lists of columns)."""
+    """Model averaging by a plain refit of each admissible subset of terms (lists of columns)."""
     models, logs, prior_logs, means, seconds, noises = [], [], [], [], [], []
     for z in itertools.product([0, 1], repeat=len(terms)):
         selected = [j for term, present in zip(terms, z, strict=True) if present for j in term]

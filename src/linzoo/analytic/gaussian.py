@@ -178,8 +178,7 @@ class GaussianPosterior(LinearPosterior):
     def sigma2(self) -> Marginal:
         if self.known_sigma2:
             return Point(self.known_sigma2)
-        log_unit = np.log(self.unit)
-        return LogScaleDensity(lambda x: self._log_index(x - log_unit), self.grid + log_unit)
+        return LogScaleDensity(self._log_index, self.grid, self.unit)
 
     def _log_index(self, t: Floats) -> Floats:
         return self._log_joint(t) - self._log_integral
@@ -221,7 +220,7 @@ def require_identified(reduction: Reduction, prior: PriorRows, names: Sequence[s
         triangle(reduction.shifted_by(0.0)[:, flat]),
         reduction.lengths[flat],
         rank_tolerance(reduction),
-        [names[j] for j in flat],
+        [names[j] for j in flat.tolist()],
         "Leave some out, or give them priors (priors= or ridge=).",
     )
 

@@ -206,14 +206,14 @@ class InverseGammaMixture(_Continuous):
 
 
 class LogScaleDensity(_Continuous):
-    """A positive quantity whose log has a given normalised density, resolved by an even grid."""
+    """``unit`` times the exp of a quantity with this density, which ``grid`` resolves."""
 
     log_scale = True
 
-    def __init__(self, log_density: Callable[[Floats], Floats], grid: Floats) -> None:
+    def __init__(self, log_density: Callable[[Floats], Floats], grid: Floats, unit: float) -> None:
         self._log_density, self._grid = log_density, grid
-        self.centre = float(grid[np.argmax(log_density(grid))])
-        self.spread = 2 * float(grid[1] - grid[0])
+        self._peak = float(grid[np.argmax(log_density(grid))])
+        self.centre, self.spread = self._peak + np.log(unit), 2 * float(grid[1] - grid[0])
         self._below = np.append(0, np.cumsum(self._mass(grid[:-1], grid[1:])))
 
     def _mass(self, start: Floats, stop: Floats) -> Floats:
@@ -222,7 +222,7 @@ class LogScaleDensity(_Continuous):
         return np.exp(self._log_density(points)) @ weights * (stop - start)
 
     def _evaluate(self, t: Floats) -> tuple[Floats, Floats]:
-        x = np.asarray(np.clip(self.centre + self.spread * t, self._grid[0], self._grid[-1]))
+        x = np.asarray(np.clip(self._peak + self.spread * t, self._grid[0], self._grid[-1]))
         cell = np.searchsorted(self._grid, x, side="right") - 1
         cdf = self._below[cell] + self._mass(np.asarray(self._grid[cell]), x)
         return cdf / self._below[-1], np.exp(self._log_density(x)) * self.spread

@@ -45,6 +45,9 @@ class ModelAverage(NamedTuple):
         Models that enumeration weighed one by one, or moves that the sampler made.
     switches : (terms,), optional
         How often the sampler moved each term in or out.
+    size_mcse : float
+        The Monte Carlo error of the mean number of terms, in units of ten posterior sds, so that
+        the tolerance on a probability suits it too.
     """
 
     inclusion: Floats
@@ -59,6 +62,7 @@ class ModelAverage(NamedTuple):
     log_total_mcse: float = 0.0
     moments: Moments | None = None
     switches: Ints | None = None
+    size_mcse: float = 0.0
 
 
 def term_lists(models: csr_array) -> list[Ints]:

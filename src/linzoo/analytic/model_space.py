@@ -13,7 +13,7 @@ from linzoo.analytic.arrays import Floats, Ints
 from linzoo.errors import InputError
 from linzoo.priors import Bernoulli, BetaBinomial, ModelPrior, Uniform
 
-__all__ = ["ModelSpace", "PriorMass", "model_space"]
+__all__ = ["ModelSpace", "PriorMass", "default_model_prior", "model_space"]
 
 
 class PriorMass(NamedTuple):
@@ -114,6 +114,22 @@ class ModelSpace:
         return None if capped else PriorMass(0.0, inclusion, sizes)
 
 
+def default_model_prior(terms: int, n: int) -> BetaBinomial:
+    """BetaBinomial(1, 1), unless the terms far outnumber the rows.
+
+    Once log C(terms, k) passes about n / 2, some k columns fit any response well, noise included.
+    A prior that is even over sizes puts most of its mass there, and the data cannot take it away:
+    pure noise then gets a second mode near the cap, with sigma2 near 0. So the prior's mean size is
+    made a quarter of that k. With plenty of rows k is large, and the change is slight.
+    """
+    if terms <= max(n, 100):
+        return BetaBinomial(1, 1)
+    sizes = np.arange(terms // 2)
+    log_models = -np.log(terms + 1) - special.betaln(sizes + 1, terms - sizes + 1)
+    mean_size = max(int(sizes[log_models <= n / 2].max()) / 4, 1)
+    return BetaBinomial(1, round(terms / mean_size) - 1)
+
+
 def model_space(
     prior: ModelPrior,
     names: Sequence[str],
@@ -134,7 +150,7 @@ def model_space(
             missing = [name for name in names if name not in by_name]
             if missing:
                 raise InputError(
-                    f"Bernoulli's mapping needs every term under selection, and lacks {missing[:5]}."
+                    f"Bernoulli's mapping needs every term under selection. Add {missing[:5]}."
                 )
             probability = np.array([by_name[name] for name in names], dtype=float)
             log_odds = special.logit(probability)

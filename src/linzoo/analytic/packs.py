@@ -121,7 +121,7 @@ def load(typing: Any, array: Any, index: Any) -> Any:
     """The pack that starts at ``array[index]``. Nothing checks that it ends inside the array."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_pointer(context, builder, array, *values, WIDTH), align=8)
+        return builder.load(_pointer(context, builder, array, values[0], values[1], WIDTH), align=8)
 
     return (_PackType(array.dtype)(array, index), emit) if array.layout == "C" else None
 
@@ -132,7 +132,9 @@ def store(typing: Any, array: Any, index: Any, pack: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         value = _as_pack(context, builder, values[2], pack, _PackType(array.dtype))
-        builder.store(value, _pointer(context, builder, array, *values[:2], WIDTH), align=8)
+        builder.store(
+            value, _pointer(context, builder, array, values[0], values[1], WIDTH), align=8
+        )
 
     return (types.void(array, index, pack), emit) if array.layout == "C" else None
 
@@ -143,7 +145,7 @@ def gather(typing: Any, array: Any, places: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         if places != _INTEGERS:
-            pair = builder.load(_pointer(context, builder, array, *values, 2), align=8)
+            pair = builder.load(_pointer(context, builder, array, values[0], values[1], 2), align=8)
             halves = [builder.extract_element(pair, ir.IntType(32)(i)) for i in (0, 1)]
             return context.make_tuple(builder, signature.return_type, halves)
         starts = (builder.extract_element(values[1], ir.IntType(32)(i)) for i in range(WIDTH))

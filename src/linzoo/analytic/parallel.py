@@ -32,6 +32,11 @@ def single_blas_thread() -> Iterator[None]:
         yield
 
 
+def _apply[T, R](function: Callable[[Any, T], R], problem: object, task: T) -> R:
+    with single_blas_thread():  # Another process has its own setting.
+        return function(problem, task)
+
+
 class Workers:
     """Applies functions to one shared ``problem`` and many tasks."""
 
@@ -50,7 +55,7 @@ class Workers:
         try:
             for task in tasks:
                 pending.append(
-                    self._executor.submit(function, self._problem, task, **self._options)
+                    self._executor.submit(_apply, function, self._problem, task, **self._options)
                 )
                 if len(pending) >= self._window:
                     yield pending.popleft().result()

@@ -29,7 +29,7 @@ class ChiSquare(NamedTuple):
 
 
 class Mode(NamedTuple):
-    """A MAP fit, at the ``sigma2`` that was given or estimated. ``root`` is L, for covariance LL'."""
+    """A MAP fit, at the ``sigma2`` that was given or estimated. The covariance is root root'."""
 
     mode: Floats
     root: Floats
@@ -64,15 +64,15 @@ def find_mode(posterior: GaussianPosterior) -> Mode:
         from scipy.optimize import brentq
 
         best = int(np.argmax(posterior.weights))
-        low, high = posterior.grid[[max(best - 1, 0), best + 1]]
+        low, high = posterior.grid.take([best - 1, best + 1], mode="clip")
         # A fit exact to rounding error has no peak above the floor on RSS.
         t = brentq(slope, low, high, xtol=1e-14) if slope(low) > 0 > slope(high) else low
     loc, variance, chi2, effective = at(t)
-    prior_chi2 = max(d.prior_misfit + loc @ (d.prior_share * loc + 2 * d.pull), 0.0)
+    prior_chi2 = max(float(d.prior_misfit + loc @ (d.prior_share * loc + 2 * d.pull)), 0.0)
     return Mode(
         posterior.to_beta(loc),
         posterior.basis * np.sqrt(variance),
-        ChiSquare(chi2, float(prior_chi2)),
+        ChiSquare(chi2, prior_chi2),
         posterior.unit * float(np.exp(t)),
         effective,
     )

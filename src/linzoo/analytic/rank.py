@@ -41,7 +41,7 @@ def require_independent(
     dependent = np.flatnonzero(abs(np.diag(factor)[: len(names)]) <= tolerance * lengths)
     if not len(dependent):
         return
-    j = dependent[0]
+    j = int(dependent[0])
     shares = abs(solve_triangular(factor[:j, :j], factor[:j, j])) * lengths[:j]
     partners = ", ".join(repr(names[i]) for i in np.flatnonzero(shares > 1e-6 * lengths[j]))
     cause = f"is collinear with {partners}" if partners else "is zero"

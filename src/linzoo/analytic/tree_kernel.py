@@ -65,7 +65,7 @@ def _row(base: int, i: int) -> int:
 def _return_row(
     work: Floats, lane: int, weight: Pack, x: int, left: int, old: int, new: int
 ) -> None:
-    """Factor ``new`` = factor ``old`` + weight x x', over ``left`` columns and one pack of lanes."""
+    """Factor ``new`` = factor ``old`` + weight x x', over ``left`` columns, in one pack."""
     for i in range(left, 0, -1):
         source, target, leading = _row(old, i), _row(new, i), load(work, (x + i, lane))
         share, before = weight * leading, load(work, (source + i, lane))

@@ -85,7 +85,7 @@ class ZellnerPosterior(LinearPosterior):
     def sigma2_moments(self) -> tuple[float, float]:
         relative = self.at_nodes.noise * self.df / self.total
         mean, sd = inverse_gamma_moments(
-            self.df, self.weights @ relative, self.weights @ relative**2
+            self.df, float(self.weights @ relative), float(self.weights @ relative**2)
         )
         return mean * self.total, sd * self.total
 

@@ -66,7 +66,7 @@ class ModelFlags:
     ] = None
     controls: Annotated[Texts, _g("TERM", "A term with a flat prior. Repeatable.")] = None
     model_prior: Annotated[
-        str | None, _select("PRIOR", "uniform, bernoulli:P or beta-binomial:A,B (1,1 by default).")
+        str | None, _select("PRIOR", "uniform, bernoulli:P or beta-binomial:A,B (the default).")
     ] = None
     inclusion: Annotated[
         Texts, _select("TERM=P", "A term's prior probability. Give one for every term.")

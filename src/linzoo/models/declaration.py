@@ -12,7 +12,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.logprob.transforms import Transform
 
-from linzoo.analytic.arrays import Floats
+from linzoo.analytic.arrays import Floats, Ints
 from linzoo.analytic.posterior import LinearPosterior
 from linzoo.data import Rows
 from linzoo.priors import EmpiricalBayes, GRule, HyperG, HyperGN, Robust, ZellnerSiow
@@ -185,7 +185,7 @@ def normal_rows(
     )
 
 
-def projected_factor(rows: Rows, flat: Sequence[int], mean: Floats) -> tuple[Floats, Floats]:
+def projected_factor(rows: Rows, flat: Sequence[int], mean: Floats) -> tuple[Ints, Floats]:
     """The g-prior's columns, and the square R of [those, y - X mean] after the flat ones."""
     shrunk = np.setdiff1d(np.arange(rows.X.shape[1]), flat)
     columns = np.column_stack([rows.X[:, list(flat)], rows.X[:, shrunk], rows.y - rows.X @ mean])

@@ -139,7 +139,7 @@ def flat_of(design: Design, shrink_intercept: bool, controls: Iterable[str]) -> 
 def improper_part(rule: Shrinkage) -> str | None:
     """Which part of a g-prior is improper, if any."""
     if rule.flat:
-        return "the intercept and controls have flat priors (give shrink_intercept=True, and no controls)"
+        return "the intercept or a control has a flat prior (give shrink_intercept=True)"
     return None if rule.nu0 > 0 else "sigma2 has an improper prior (give nu0 above 0)"
 
 

@@ -61,6 +61,16 @@ def noise_prior_line(nu0: float, sigma0_sq: float | None) -> str:
 class LinearModel(Model):
     """y ~ N(X beta, sigma2 / weights)."""
 
+    def __init__(self, design: Design, **options: Any) -> None:
+        super().__init__(design, **options)
+        lengths = design.reduction.lengths
+        gaps = abs(np.log10(np.where(lengths > 0, lengths, lengths[-1])) - np.log10(lengths[-1]))
+        for j in np.flatnonzero(gaps > 130):
+            raise InputError(
+                f"{design.names[j]!r} and the response differ in scale by 1e{gaps[j]:.0f}, so the "
+                "coefficient's variance is beyond the range of a float. Rescale one of them."
+            )
+
     @classmethod
     @single_blas_thread()
     def from_arrays(
@@ -207,7 +217,7 @@ class SingleModel(LinearModel):
         from linzoo.models.nuts import Nuts
 
         typical = self._values(self.posterior.draw(np.random.default_rng(0), 101))
-        start = {
+        start: Values = {
             name: np.median(typical[name])
             for name in ("sigma2", "g")
             if name in self.free_variables

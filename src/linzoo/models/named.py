@@ -59,7 +59,7 @@ def vector_of(design: Design, values: Any, option: str, default: float = 0.0) ->
     ):
         shown = ", ".join(design.names[:8]) + ", ..." * (len(vector) > 8)
         raise InputError(
-            f"{option} must hold a finite number for each of the {len(vector)} coefficients: {shown}."
+            f"{option} needs a finite number for each of {len(vector)} coefficients: {shown}."
         )
     vector[:] = given
     return vector
@@ -98,7 +98,7 @@ def stated_prior(
 
 
 def _aligned(design: Design, covariance: Any) -> Any:
-    """A labelled covariance in the design's order; coefficients that it leaves out have no prior."""
+    """A labelled covariance in the design's order; what it leaves out has no prior."""
     if isinstance(covariance, pd.Series | Mapping):
         return vector_of(design, covariance, "prior_cov", np.inf)
     if not isinstance(covariance, pd.DataFrame) or isinstance(covariance.columns, pd.RangeIndex):

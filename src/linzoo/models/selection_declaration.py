@@ -1,6 +1,5 @@
 """`SpikeSlab` in PyMC, at a fixed dimension: excluded coefficients keep a harmless pseudo-prior."""
 
-from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -58,7 +57,6 @@ def _indicators(model: "SpikeSlab", independent: Any) -> Any:
     )
     restricted = len(child) or space.max_columns < space.starts[-1] or count <= 20
     log_total = np.nan_to_num(model.prior_mass().log_total) if restricted else 0.0
-    prior_draws = cache(lambda: model.explore_prior().drawn.toarray())
 
     def logp(z: Any, _: Any) -> Any:
         if isinstance(prior, BetaBinomial):
@@ -74,7 +72,7 @@ def _indicators(model: "SpikeSlab", independent: Any) -> Any:
         "z",
         np.zeros(count, dtype="int64"),
         logp=logp,
-        random=lambda _, rng, size: rng.choice(prior_draws()),
+        random=lambda _, rng, size: rng.choice(model.explored_prior.drawn.toarray()),
         support_point=lambda rv, size, empty: empty,
         signature="(t)->(t)",
         dtype="int64",

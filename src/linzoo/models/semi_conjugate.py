@@ -123,8 +123,8 @@ class SemiConjugate(SingleModel):
         return self.prior_table()[["prior_mean", "prior_sd"]]
 
     def describe_priors(self) -> dict[str, str]:
-        automatic = int(self.automatic.sum())
+        automatic, stated = self.automatic.sum(), (~self.automatic).sum()
         return {
-            "beta": f"normal: {len(self.automatic) - automatic} stated, {automatic} weak and scaled to the data",
+            "beta": f"normal: {stated} stated, {automatic} weak and scaled to the data",
             "sigma2": noise_prior_line(self.posterior.nu0, self.posterior.sigma0_sq),
         }

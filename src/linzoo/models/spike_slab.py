@@ -15,7 +15,7 @@ from linzoo.analytic.enumeration import (
     exact_prior,
 )
 from linzoo.analytic.model_average import ModelAverage, term_lists
-from linzoo.analytic.model_space import PriorMass
+from linzoo.analytic.model_space import PriorMass, default_model_prior
 from linzoo.analytic.parallel import single_blas_thread
 from linzoo.analytic.posterior import Draws
 from linzoo.analytic.reduction import UNEXPLAINED_FLOOR
@@ -30,6 +30,7 @@ from linzoo.models.progress import progress_bar
 from linzoo.priors import Bernoulli, BetaBinomial, GChoice, ModelPrior, ZellnerSiow, resolve_g
 from linzoo.results import SelectionFit
 from linzoo.results.limits import require_cells
+from linzoo.results.summaries import dense
 
 if TYPE_CHECKING:
     from linzoo.samplers.walker import Stepper
@@ -45,6 +46,8 @@ class SpikeSlab(LinearModel):
     formula, data, weights, g, nu0, sigma0_sq, shrink_intercept, controls
         As for `GPrior`, which each subset is. ``sigma0_sq`` defaults to each subset's own.
     model_prior : Uniform, BetaBinomial or Bernoulli
+        By default BetaBinomial(1, 1). With over 100 terms, more terms than rows and no
+        ``max_size``, it is a BetaBinomial(1, b) on sizes that the rows can tell from noise.
     max_size : int, optional
         The most selected columns. If the full model leaves fewer than ten residual degrees of
         freedom, it defaults to half the number of rows.
@@ -69,7 +72,7 @@ class SpikeSlab(LinearModel):
         sigma0_sq: float | None = None,
         shrink_intercept: bool = False,
         controls: Iterable[str] = (),
-        model_prior: ModelPrior = BetaBinomial(1, 1),
+        model_prior: ModelPrior | None = None,
         max_size: int | None = None,
         always: Iterable[str] = (),
         heredity: bool = True,
@@ -90,6 +93,9 @@ class SpikeSlab(LinearModel):
         )
         candidates = self._candidates(heredity)
         self.candidates = tuple(term.name for term in candidates)
+        self._prior_remarks: list[str] = []
+        if model_prior is None:
+            model_prior = self.options["model_prior"] = self._default_model_prior(max_size)
         if isinstance(model_prior, Bernoulli) and isinstance(model_prior.p, dict):
             model_prior = Bernoulli(
                 {design.find_term(name).name: p for name, p in model_prior.p.items()}
@@ -107,6 +113,17 @@ class SpikeSlab(LinearModel):
             names=design.names,
         )
         self._prior_masses: dict[bool, PriorMass] = {}
+
+    def _default_model_prior(self, max_size: int | None) -> BetaBinomial:
+        count, even = len(self.candidates), BetaBinomial(1, 1)
+        prior = default_model_prior(count, self.design.n) if max_size is None else even
+        if prior != even:
+            self._prior_remarks.append(
+                f"With {count:,} terms and {self.design.n:,} rows, large models fit pure noise, "
+                f"so the model prior is {prior!r}, of mean size {count / (1 + prior.b):.2g}. "
+                "Give model_prior to choose another."
+            )
+        return prior
 
     def _candidates(self, heredity: bool) -> list[Candidate]:
         for name in set(self.always) & set(self.controls):
@@ -156,13 +173,21 @@ class SpikeSlab(LinearModel):
                 f"{average.mcse.max():.3g}, above the tolerance of {request.tolerance:g}. Raise "
                 "max_moves, or accept that error."
             )
+        elif average.size_mcse > request.tolerance:
+            problems.append(
+                f"After {average.weighed:,} moves the chains disagree on the number of terms, "
+                "so the posterior may have modes of different size. Raise max_moves, or use a "
+                "model prior or max_size that favours smaller models."
+            )
         stats = {"model_size": np.diff(average.drawn.indptr).reshape(request.chains, -1)}
         return self.assemble(
             **request.labels(),
             average=average,
             stats=stats,
             problems=problems,
-            remarks=self._remarks(average),
+            remarks=self._prior_remarks + self._remarks(average),
+            tolerance=request.tolerance,
+            max_moves=request.max_moves,
         )
 
     def _explore(self, request: Request, prior_only: bool = False) -> ModelAverage:
@@ -209,17 +234,17 @@ class SpikeSlab(LinearModel):
             if at_cap > 0.1:
                 remarks.append(
                     f"{at_cap:.0%} of the posterior is at the cap of {space.max_columns} selected "
-                    "columns, so the cap shapes the result. See whether another max_size changes it."
+                    "columns, so the cap shapes the result. Try another max_size."
                 )
                 if self.options["max_size"] is None:
                     warn(remarks[-1], PriorWarning)
         return remarks
 
-    def explore_prior(self) -> ModelAverage:
+    @cached_property
+    def explored_prior(self) -> ModelAverage:
         """The model prior, by the engine that would fit the model."""
-        return self._explore(
-            Request(self._automatic_method(), 0, 4, 1000, 0.005, None, 2_000_000), prior_only=True
-        )
+        request = Request(self._automatic_method(), 0, 4, 1000, 0.005, None, 2_000_000)
+        return self._explore(request, prior_only=True)
 
     def prior_mass(self, exact: bool = False) -> PriorMass:
         """The model prior over the admissible models.
@@ -231,7 +256,7 @@ class SpikeSlab(LinearModel):
         if exact not in self._prior_masses:
             mass = exact_prior(self.selection) if exact else self.selection.space.counted_prior()
             if mass is None:
-                sampled = self.explore_prior()
+                sampled = self.explored_prior
                 mass = PriorMass(np.nan, sampled.inclusion, sampled.sizes)
             self._prior_masses[exact] = mass
         return self._prior_masses[exact]
@@ -266,7 +291,7 @@ class SpikeSlab(LinearModel):
 
     @cached_property
     def pseudo_prior_lengths(self) -> Floats:
-        """An excluded b_j is N(0, g sigma2 / length^2). It never meets the data, so any would do."""
+        """An excluded b_j is N(0, g sigma2 / length^2). Any proper prior would do."""
         lengths = self.design.reduction.lengths[:-1]
         return np.where(lengths > 0, lengths, 1)
 
@@ -291,7 +316,7 @@ class SpikeSlab(LinearModel):
     def variables(self, fit: SelectionFit, rng: np.random.Generator) -> Values:
         beta, sigma2, g = fit.sample
         require_cells(len(sigma2), self.selection.p, "coefficients", "Use to_idata(terms=[...]).")
-        return self._values(fit.average.drawn.toarray(), beta.toarray(), sigma2, g, rng)
+        return self._values(fit.average.drawn.toarray(), dense(beta), sigma2, g, rng)
 
     @cached_property
     def _stepper(self) -> "Stepper":
@@ -305,12 +330,11 @@ class SpikeSlab(LinearModel):
             np.flatnonzero(values.get("z", [])),
         )
         if self.candidates:
-            model = self._stepper.move(model, rng)
+            model = np.asarray(self._stepper.move(model, rng), dtype=int)
         z[0, model] = 1
         beta, sigma2, g = draw_coefficients(self.selection, [model], rng)
         return {
-            name: value[0]
-            for name, value in self._values(z, beta.toarray(), sigma2, g, rng).items()
+            name: value[0] for name, value in self._values(z, dense(beta), sigma2, g, rng).items()
         }
 
     def reference_points(

@@ -13,13 +13,20 @@ MIN_ESS = 400
 """With `MAX_R_HAT`, the thresholds of Vehtari et al. (2021)."""
 
 
+def _standardised(chains: Floats) -> tuple[Floats, float]:
+    """Draws in units of their range, and that range.
+
+    ArviZ takes a spread below 1e-15 for a constant, and squares of huge values overflow.
+    """
+    unit = float(np.ptp(chains)) or 1.0
+    return (chains - chains.mean()) / unit, unit
+
+
 def effective_size(chains: Floats, method: str = "mean") -> float:
     """The effective sample size of one (chains, draws) array."""
     from arviz_stats.base import array_stats
 
-    # ArviZ takes any spread below 1e-15 for a constant, whatever the units.
-    scaled = (chains - chains.mean()) / (chains.std() or 1)
-    return float(array_stats.ess(scaled, method=method))
+    return float(array_stats.ess(_standardised(chains)[0], method=method))
 
 
 def _ess_and_r_hat(chains: Floats) -> tuple[float, float]:
@@ -34,7 +41,8 @@ def diagnose(chains: Floats) -> tuple[float, float, float]:
     """The Monte Carlo error of the mean, the bulk ESS and R-hat; NaN for a constant."""
     if np.ptp(chains) == 0 or chains.shape[1] < 4:
         return np.nan, np.nan, np.nan
-    return float(chains.std(ddof=1) / np.sqrt(effective_size(chains))), *_ess_and_r_hat(chains)
+    scaled, unit = _standardised(chains)
+    return unit * scaled.std(ddof=1) / effective_size(scaled) ** 0.5, *_ess_and_r_hat(chains)
 
 
 def convergence_problems(variables: Mapping[str, Floats], divergences: int = 0) -> list[str]:

@@ -44,6 +44,8 @@ class SelectionFit(Fit):
 
     model: SelectionModel
     average: ModelAverage
+    tolerance: float = 0.01
+    max_moves: int | None = None
 
     def _by_term(self, values: Any, name: str) -> pd.Series:
         return pd.Series(values, pd.Index(self.model.candidates, dtype=str), name=name)
@@ -169,7 +171,7 @@ class SelectionFit(Fit):
     def summary_if_included(
         self, prob: float = 0.95, interval: IntervalKind = "hdi"
     ) -> pd.DataFrame:
-        """``mean``, ``sd``, ``lower`` and ``upper`` given that a coefficient is in, and its ``pip``.
+        """``mean``, ``sd``, ``lower`` and ``upper`` given inclusion, and ``pip``.
 
         Where this comes from draws, a coefficient that is in fewer than 20 of them gets NaN.
         """
@@ -182,7 +184,7 @@ class SelectionFit(Fit):
                 table[j] = values.mean(), values.std(ddof=1), *draw_interval(values, prob, interval)
         else:
             for j in np.flatnonzero(self._pip > 0):
-                table[j] = self._exact_if_included(j, prob, interval)
+                table[j] = self._exact_if_included(int(j), prob, interval)
         result = pd.DataFrame(
             table, list(self.model.coefficients), ["mean", "sd", "lower", "upper"]
         )
@@ -201,7 +203,7 @@ class SelectionFit(Fit):
         return [mean, sd, *(marginal.interval(prob, interval) if pip == 1 else [np.nan, np.nan])]
 
     def to_idata(self, terms: Sequence[str] | None = None, **groups: Any) -> "DataTree":
-        """As `Fit.to_idata`. Past 2,000 coefficients, ``terms`` defaults to the 100 most probable."""
+        """As `Fit.to_idata`. Past 2,000 coefficients, ``terms`` defaults to the top 100."""
         if terms is None and len(self.model.coefficients) > MAX_DECLARED:
             terms = [*self.model.always, *self.inclusion.nlargest(100).index]
         return super().to_idata(terms, **groups)

@@ -57,7 +57,12 @@ def summarise_draws(
     sample: Draws, chains: int | None, prob: float, interval: IntervalKind
 ) -> dict[str, Floats]:
     """Each coefficient, then sigma2. ``chains`` is None for independent draws."""
-    size = len(sample.sigma2)
+    # In its own units, sigma2 may be too large or too small to square.
+    size, unit = len(sample.sigma2), 2.0 ** np.round(np.log2(sample.sigma2[0]))
+    sample, units = (
+        sample._replace(sigma2=sample.sigma2 / unit),
+        np.append(np.ones(sample.beta.shape[1]), unit),
+    )
     if sparse.issparse(sample.beta):
         values = sparse.hstack([sample.beta, sample.sigma2[:, None]], format="csc")
         count, mean = np.diff(values.indptr), values.sum(axis=0) / size
@@ -76,10 +81,11 @@ def summarise_draws(
     for block in np.array_split(shown, len(shown) * size // 4_000_000 + 1):
         ends[block] = draw_interval(dense(values[:, block]).T, prob, interval)
     table = {"mean": mean, "sd": sd, "lower": ends[:, 0], "upper": ends[:, 1]}
+    table = {name: column * units for name, column in table.items()}
     if chains is None:
-        return table | {"mcse": sd / np.sqrt(size)}
+        return table | {"mcse": table["sd"] / np.sqrt(size)}
     checks = np.full((len(mean), 3), np.nan)
     checks[diagnosed] = [
         diagnose(column.reshape(chains, -1)) for column in dense(values[:, diagnosed]).T
     ]
-    return table | dict(zip(("mcse", "ess", "r_hat"), checks.T, strict=True))
+    return table | {"mcse": checks[:, 0] * units, "ess": checks[:, 1], "r_hat": checks[:, 2]}

@@ -26,6 +26,7 @@ _VISITORS = 128
 _REACH = 100.0
 _SLOWEST = 0.2
 _BUDGET = 2e10  # Moves times columns in play: a few minutes on one core.
+_TASK_WORK = 5e7
 _WARM_UP_ROUNDS = 6
 
 
@@ -88,10 +89,13 @@ def _run_chain(terrain: Terrain, order: _Order) -> _Return:
 
 
 def _join(a: _Batch, b: _Batch) -> _Batch:
-    means = ((first + second) / 2 for first, second in zip(a[:3], b[:3], strict=True))
     return _Batch(
-        *means, (a.models + b.models)[1::2], np.append(a.log_weights, b.log_weights)[1::2]
-    )  # type: ignore[call-arg, arg-type]
+        (a.inclusion + b.inclusion) / 2,
+        (a.scanned + b.scanned) / 2,
+        (a.sizes + b.sizes) / 2,
+        (a.models + b.models)[1::2],
+        np.append(a.log_weights, b.log_weights)[1::2],
+    )
 
 
 def batch_means_error(means: Floats) -> Floats:
@@ -187,12 +191,25 @@ class _Run:
         moves = sum(r.moves for r in returns)
         self.pace = max(moves / (len(returns) * batches * duration), 1.0)
         self.moves += moves
-        self.work += moves * (100 + self.plan.chance @ self.terrain.space.widths)
+        self.work += moves * self.work_per_move
         self.visits += self.plan.chance * segments * batches * len(returns)
         self.promise = memory * self.promise + (1 - memory) * np.mean(
             [r.promise for r in returns], axis=0
         )
         self.best = max([self.best, *(r.best for r in returns)], key=lambda pair: pair[0])
+
+    def extend(self, batches: int, duration: float, records: int) -> None:
+        """Add batches, few enough at a time that Ctrl-C does not wait long for a chain."""
+        while batches:
+            step = int(
+                np.clip(_TASK_WORK / (duration * self.pace * self.work_per_move), 1, batches)
+            )
+            self.advance(step, duration, records, 1 - step / (len(self.history[0]) + step + 1))
+            batches -= step
+
+    @property
+    def work_per_move(self) -> float:
+        return 100 + float(self.plan.chance @ self.terrain.space.widths)
 
     def forget(self) -> None:
         self.history = [[] for _ in self.walkers]
@@ -204,6 +221,13 @@ class _Run:
         return np.array(
             [[np.where(seldom, b.scanned, b.inclusion) for b in h] for h in self.history]
         )
+
+    def size_error(self) -> float:
+        """Among many terms every probability can be steady while the chains differ in size."""
+        shares = np.array([[batch.sizes for batch in history] for history in self.history])
+        sizes, overall = np.arange(shares.shape[2]), shares.mean(axis=(0, 1))
+        sd = math.sqrt(overall @ (sizes - overall @ sizes) ** 2)
+        return float(batch_means_error(shares @ sizes) / max(sd, 1) / 10)
 
 
 def sample_models(
@@ -235,10 +259,9 @@ def sample_models(
         duration = max(duration, (4000 if run.all_in_play else 1000) / run.pace)
         batches = _BATCHES
         while True:
-            run.advance(
-                batches, duration, records, memory=1 - batches / (len(run.history[0]) + batches + 1)
-            )
-            shortfall = (batch_means_error(run.batch_means()).max() / tolerance) ** 2
+            run.extend(batches, duration, records)
+            error = max(batch_means_error(run.batch_means()).max(), run.size_error())
+            shortfall = (error / tolerance) ** 2
             spent = run.moves / max_moves if max_moves else run.work / _BUDGET
             if shortfall <= 1 or spent >= 1:
                 break
@@ -282,6 +305,7 @@ def _summarise(run: _Run, draws: int) -> ModelAverage:
         log_total_mcse=error,
         weighed=run.moves,
         switches=run.switches,
+        size_mcse=run.size_error(),
     )
 
 

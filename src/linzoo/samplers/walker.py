@@ -29,7 +29,7 @@ class Stretch(NamedTuple):
     moves: int
 
 
-def _by_term(values: Floats, fill: float) -> Floats:
+def _by_term(values: Floats | Ints, fill: float) -> Floats:
     """Values for the kernel: after a place for y, and padded to whole packs."""
     spread = aligned(padded(len(values) + 1))
     spread[:] = fill
@@ -99,7 +99,9 @@ class Walker:
         width, count = padded(int(arena.starts[-1]) + most) + WIDTH + 8, len(arena.widths)
         return Basis(
             _by_term(flip[terms], 1),
-            *np.zeros((3, most), dtype=np.int64),
+            np.zeros(most, dtype=np.int64),
+            np.zeros(most, dtype=np.int64),
+            np.zeros(most, dtype=np.int64),
             np.zeros(3, dtype=np.int64),
             aligned(rows or most, width),
             aligned(2, width),

@@ -76,7 +76,8 @@ def tail_checks(name: str, chains: Floats, marginal: Marginal) -> Iterator[Check
 
 def log_moments(marginal: Marginal) -> tuple[float, float]:
     """The mean and sd of the log of a positive quantity."""
-    logs = np.linspace(*np.log(marginal.quantile([1e-8, 1 - 1e-8])), 1000)
+    low, high = np.log(marginal.quantile([1e-8, 1 - 1e-8]))
+    logs = np.linspace(low, high, 1000)
     weights = np.concatenate(
         [marginal.pdf(np.exp(part)) * np.exp(part) for part in np.split(logs, 10)]
     )

@@ -55,7 +55,7 @@ def _contents(fit: Fit) -> dict[str, Any]:
         "fit": fields,
     }
     if isinstance(fit, SelectionFit):
-        fields["average"] = fit.average
+        fields |= {name: getattr(fit, name) for name in ("average", "tolerance", "max_moves")}
         # Normalising the model prior can take an enumeration or a sampler of its own.
         contents["prior_mass"] = fit.model.prior_mass(exact=fit.method == "exact")
     return contents

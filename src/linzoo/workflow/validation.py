@@ -177,7 +177,7 @@ def validate(
         return tabulate(
             {},
             [
-                f"There is no exact answer to check against: {len(model.candidates):,} terms are too "
+                f"There is no exact answer: {len(model.candidates):,} terms are too "
                 "many to enumerate. See the fit's inclusion_mcse, or validate on fewer terms."
             ],
         )
@@ -270,12 +270,11 @@ def arrays_of(model: Model, idata: Any) -> tuple[Floats, Floats | None]:
         raise InputError(
             f"beta must be labelled {names}, or be unlabelled and in that order; it has {labels}."
         )
-    sigma2 = noise and posterior[noise].transpose("chain", "draw").to_numpy() ** (
-        2 if noise == "sigma" else 1
-    )
-    if not np.isfinite(beta).all() or (noise and not np.all((sigma2 > 0) & np.isfinite(sigma2))):
+    scale = posterior[noise].transpose("chain", "draw").to_numpy() if noise else np.ones(1)
+    if not np.isfinite(beta).all() or not np.all((scale > 0) & np.isfinite(scale)):
         raise InputError("The draws must be finite, and those of the noise positive.")
-    return beta.to_numpy().astype(float), sigma2  # type: ignore[return-value]
+    sigma2 = scale**2 if noise == "sigma" else scale
+    return beta.to_numpy().astype(float), sigma2 if noise else None
 
 
 def tabulate(found: dict[str, list[Check]], notes: list[str]) -> Validation:
