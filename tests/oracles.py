@@ -67,12 +67,13 @@ def g_prior_model(F, S, y, w, rule, nu0=0, sigma0_sq=None):
     prior_ss = nu0 * (sigma0_sq or rss / (m - k))
     s, ss = g / (1 + g), prior_ss + rss + (total - rss) / (1 + g)
     logs = -k / 2 * np.log1p(g) - (nu0 + m) / 2 * np.log(ss)
-    log_integral = special.logsumexp(logs, b=mass)
+    with np.errstate(divide="ignore"):
+        logs += np.log(mass)
+    log_integral = special.logsumexp(logs)
     constant = special.gammaln((nu0 + m) / 2) - m / 2 * np.log(np.pi) + np.log(w).sum() / 2
     constant -= np.linalg.slogdet(F.T @ F)[1] / 2
     constant += nu0 / 2 * np.log(prior_ss) - special.gammaln(nu0 / 2) if nu0 else 0
-    with np.errstate(divide="ignore"):
-        weights, sigma2 = special.softmax(logs + np.log(mass)), ss / (nu0 + m - 2)
+    weights, sigma2 = special.softmax(logs), ss / (nu0 + m - 2)
     S_inverse, F_inverse = np.linalg.pinv(S0, rcond=0), np.linalg.pinv(F)
     slope = np.vstack([-F_inverse @ S @ S_inverse, S_inverse])
     mean = np.r_[F_inverse @ y, np.zeros(k)] + s[:, None] * (slope @ y0)

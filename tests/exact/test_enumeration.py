@@ -213,9 +213,9 @@ def test_a_tight_cap_makes_many_terms_enumerable():
 
 
 def test_an_interruption_leaves_the_other_subtrees_unvisited(monkeypatch):
-    walked, walk = [], enumeration._walk
+    walked, walk = [], enumeration.sum_subtree
     monkeypatch.setattr(
-        enumeration, "_walk", lambda *task: walked.append(time.sleep(0.01)) or walk(*task)
+        enumeration, "sum_subtree", lambda *task: walked.append(time.sleep(0.01)) or walk(*task)
     )
     monkeypatch.setattr(enumeration, "_LARGEST_TASK", 2**20)
 
@@ -276,3 +276,22 @@ def test_all_ozone_models(reference):
         atol=1e-8,
         rtol=0,
     )
+
+
+@pytest.mark.parametrize("g", ["n", lz.ZellnerSiow()], ids=str)
+@pytest.mark.parametrize("formula", ["y ~ .", "y ~ . + x1:x2 + x1:x3 + I(x2**2)"])
+def test_the_quick_walk_without_moments_gives_the_same_probabilities(g, formula, monkeypatch):
+    rng = np.random.default_rng(0)
+    table = base_table().assign(**{f"n{i}": rng.normal(size=50) for i in range(10)})
+    prior = lz.Bernoulli(
+        {term.name: rng.uniform(0.2, 0.8) for term in lz.ols(formula, table).design.terms}
+    )
+    model = lz.SpikeSlab(formula, table, g=g, model_prior=prior)
+    full = model.fit(seed=1).average
+    monkeypatch.setattr(enumeration, "_AVERAGED_TERMS", 0)
+    monkeypatch.setattr(enumeration, "_AVERAGING_COST", 0)
+    quick = model.fit(seed=1).average
+    assert quick.moments is None
+    for field in ("inclusion", "sizes", "best_probability", "log_total"):
+        assert_allclose(getattr(quick, field), getattr(full, field), rtol=1e-10)
+    assert (quick.best[:50] != full.best[:50]).nnz == 0

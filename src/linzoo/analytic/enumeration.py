@@ -1,19 +1,20 @@
 """Exact model averaging: every admissible model, summed subtree by subtree."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from linzoo.analytic.arrays import Floats, Ints, aligned
-from linzoo.analytic.evidence_table import EvidenceTable, Tabulator
+from linzoo.analytic.arrays import Floats, Ints
+from linzoo.analytic.evidence_table import Tabulator
 from linzoo.analytic.model_average import BEST_KEPT, ModelAverage, Moments
 from linzoo.analytic.model_space import ModelSpace, PriorMass
 from linzoo.analytic.parallel import Progress, no_progress, workers
 from linzoo.analytic.reduction import UNEXPLAINED_FLOOR, triangle
 from linzoo.analytic.subsets import Selection
-from linzoo.analytic.tree import EXCLUDE, INCLUDE, MOST_TERMS, Layout, Tree, build_tree
+from linzoo.analytic.subtree import Part, Problem, Task, merge, sum_subtree
+from linzoo.analytic.tree import EXCLUDE, INCLUDE, MOST_TERMS, Layout, build_tree
 from linzoo.errors import InputError
 
 __all__ = ["QUICK_COST", "enumerate_selection", "enumeration_cost", "exact_prior"]
@@ -22,40 +23,10 @@ QUICK_COST = 2.0**30
 """The cost, in models of single columns, of an enumeration that takes a few seconds."""
 
 _GREATEST_COST = 2.0**44
-_AVERAGING_COST = 2.0**26
+_AVERAGED_TERMS, _AVERAGING_COST = 25, 2.0**26  # Within either, means and sds are exact.
 _MODELS_PER_SECOND = 3e8  # On one core, for the estimate in a refusal.
 _SMALLEST_TASK, _LARGEST_TASK = 2**20, 2**27
 _SKIPPED_SHARE = 1e-13
-
-
-class _Problem(NamedTuple):
-    tree: Tree
-    table: EvidenceTable
-    root: Floats
-    draws: int
-    averaging: bool
-    skipping: bool
-
-
-class _Task(NamedTuple):
-    """A subtree. exp(reference) is at most the whole tree's weight, and sets the scale."""
-
-    choices: Ints
-    reference: float
-    least_best: float
-    seed: np.random.SeedSequence
-
-
-class _Part(NamedTuple):
-    """Sums over some subtrees: shares of their own total, and shortlists with keys in logs."""
-
-    log_total: float
-    by_level: Floats
-    sizes: Floats
-    best: tuple[Floats, Ints]
-    drawn: tuple[Floats, Ints]
-    moments: Moments | None
-    weighed: int
 
 
 def enumeration_cost(space: ModelSpace) -> float:
@@ -79,7 +50,7 @@ def enumerate_selection(
     space, cost = selection.space, enumeration_cost(selection.space)
     if cost > _GREATEST_COST:
         raise InputError(_refusal(len(space), cost))
-    averaging = not prior_only and (len(space) <= 25 or cost <= _AVERAGING_COST)
+    averaging = not prior_only and (len(space) <= _AVERAGED_TERMS or cost <= _AVERAGING_COST)
     tabulator = Tabulator(
         selection.shrinkage, selection.always, moments=averaging, prior_only=prior_only
     )
@@ -87,7 +58,9 @@ def enumerate_selection(
     layout = Layout(space, ranking)
     tree, root = build_tree(selection, layout, tabulator.table(0, 1.0))
     table = tabulator.table(space.max_columns, float(root[0]))
-    problem = _Problem(tree, table, root, draws, averaging, tabulator.monotone and cost > 2**20)
+    problem = Problem(
+        tree, table, root, draws, averaging, _SKIPPED_SHARE * (tabulator.monotone and cost > 2**20)
+    )
 
     limit = np.clip(cost / 64, _SMALLEST_TASK, _LARGEST_TASK) / layout.cost_per_model
     subtrees = list(layout.tasks(limit))
@@ -95,17 +68,17 @@ def enumerate_selection(
     wanted = np.where(np.isin(layout.terms, favourite), INCLUDE, EXCLUDE)[layout.lane_levels :]
     subtrees.sort(key=lambda task: np.count_nonzero(task[0][layout.lane_levels :] == 3 - wanted))
     seeds, done = seed.spawn(len(subtrees)), np.cumsum([float(count) for _, count in subtrees])
-    whole = _walk(problem, _Task(subtrees[0][0], reference, -np.inf, seeds[0]))
+    whole = sum_subtree(problem, Task(subtrees[0][0], reference, -np.inf, seeds[0]))
     if len(subtrees) > 1:
         reference = max(whole.log_total, reference)
         least_best = -whole.best[0][-1] if len(whole.best[0]) == BEST_KEPT else -np.inf
         tasks = (
-            _Task(c, reference, least_best, s)
+            Task(c, reference, least_best, s)
             for (c, _), s in zip(subtrees[1:], seeds[1:], strict=True)
         )
         with workers(executor, problem) as pool:
-            for part, count in zip(pool.map(_walk, tasks), done[1:], strict=True):
-                whole = _merge(whole, part, draws)
+            for part, count in zip(pool.map(sum_subtree, tasks), done[1:], strict=True):
+                whole = merge(whole, part, draws)
                 progress(count / done[-1])
     return _by_term(whole, layout)
 
@@ -171,106 +144,7 @@ def _reachable(space: ModelSpace, term: int, available: set[int]) -> bool:
     return all(p in available and _reachable(space, p, available) for p in space.parents[term])
 
 
-def _walk(problem: _Problem, task: _Task) -> _Part:
-    from linzoo.analytic.tree_kernel import Averages, Shortlist, Tally, walk
-
-    tree, reference, draws = problem.tree, task.reference, max(problem.draws, 1)
-    levels, lanes = len(task.choices), len(tree.lane_models)
-    # Rows a power of two apart would compete for the same few cache lines.
-    stride = lanes + 8
-    work = aligned(tree.store[-1], stride)
-    work[tree.store[0] : tree.store[1]] = problem.root[:, None]
-    scratch = aligned(levels + 3, lanes)
-    scratch[0, : 2**tree.lane_levels] = 1  # Any further lanes only fill up a pack.
-    # The whole tree's arrivals come at a rate of at least one, so enough are in by this time.
-    deadline = draws + 12 * math.sqrt(draws) + 60
-    nodes, rows = (levels + 1, len(work)) if problem.averaging else (0, 0)
-    while True:
-        least = -math.exp(task.least_best - reference)
-        best = Shortlist(np.full(BEST_KEPT, least), np.full(BEST_KEPT, -1, dtype=np.int64))
-        drawn = Shortlist(np.full(draws, deadline), np.full(draws, -1, dtype=np.int64))
-        by_level, by_size = np.zeros((levels, 2)), aligned(levels + 1, lanes)
-        tally = Tally(by_level, by_size, best, drawn, np.zeros(1, dtype=np.int64))
-        shapes = (nodes, lanes), (nodes, lanes), (nodes, tree.left[0] + 1, stride), (rows, stride)
-        averages = Averages(*(aligned(*shape) for shape in shapes), np.zeros(2 * problem.averaging))  # type: ignore[call-arg]
-        total = walk(
-            tree,
-            problem.table,
-            task.choices,
-            reference,
-            _SKIPPED_SHARE * problem.skipping,
-            np.random.default_rng(task.seed),
-            work,
-            scratch,
-            np.zeros((6, levels + 1), dtype=np.int64),
-            np.zeros((2, levels + 1)),
-            tally,
-            averages,
-        )
-        if total < 1e100:
-            break
-        # Weights came near overflow. Some model is at least this heavy, so start again from it.
-        reference += math.log(-best.keys.min())
-
-    by_lane, present = by_size.sum(axis=0), tree.present[:-1]
-    by_level[: tree.lane_levels] = np.column_stack([(1 - present) @ by_lane, present @ by_lane])
-    size_of = np.add.outer(np.arange(levels + 1), present.sum(axis=0).astype(int))
-    sizes = np.bincount(size_of.ravel(), by_size.ravel())[: levels + 1]
-    divisor, moments = total or 1.0, None
-    if problem.averaging:
-        lower = np.zeros((lanes, tree.left[0] + 1, tree.left[0] + 1))
-        lower[:, *np.tril_indices(tree.left[0] + 1)] = averages.covariance[
-            tree.store[0] : tree.store[1], :lanes
-        ].T
-        noise = np.column_stack([averages.noise[0], np.tile(averages.sums / divisor, (lanes, 1))])
-        moments = _pool(by_lane / divisor, Moments(averages.mean[0, :, :lanes].T, lower, noise))
-    return _Part(
-        reference + math.log(total) if total else -np.inf,
-        by_level / divisor,
-        sizes / divisor,
-        _shortest(-np.log(-best.keys[best.models >= 0]) - reference, best.models[best.models >= 0]),
-        _shortest(
-            np.log(drawn.keys[drawn.models >= 0]) - reference, drawn.models[drawn.models >= 0]
-        ),
-        moments,
-        int(tally.leaves[0]) * lanes,
-    )
-
-
-def _shortest(keys: Floats, models: Ints, count: int | None = None) -> tuple[Floats, Ints]:
-    order = np.argsort(keys, kind="stable")[:count]
-    return keys[order], models[order]
-
-
-def _pool(weights: Floats, parts: Moments) -> Moments:
-    """Moments of a mixture, from those of its parts along the first axis."""
-    mean = weights @ parts.mean
-    apart = parts.mean - mean
-    covariance = np.tensordot(weights, parts.covariance, 1) + (apart.T * weights) @ apart
-    return Moments(mean, covariance, weights @ parts.noise)
-
-
-def _merge(a: _Part, b: _Part, draws: int) -> _Part:
-    if b.log_total == -np.inf:
-        return a
-    log_total = float(np.logaddexp(a.log_total, b.log_total))
-    weights = np.exp(np.array([a.log_total, b.log_total]) - log_total)
-    weights /= weights.sum()
-    moments = None
-    if a.moments and b.moments:
-        moments = _pool(weights, Moments(*map(np.array, zip(a.moments, b.moments, strict=True))))
-    return _Part(
-        log_total,
-        weights[0] * a.by_level + weights[1] * b.by_level,
-        weights[0] * a.sizes + weights[1] * b.sizes,
-        _shortest(np.append(a.best[0], b.best[0]), np.append(a.best[1], b.best[1]), BEST_KEPT),
-        _shortest(np.append(a.drawn[0], b.drawn[0]), np.append(a.drawn[1], b.drawn[1]), draws),
-        moments,
-        a.weighed + b.weighed,
-    )
-
-
-def _by_term(whole: _Part, layout: Layout) -> ModelAverage:
+def _by_term(whole: Part, layout: Layout) -> ModelAverage:
     """Put what the kernel holds by level back in the order of the terms."""
 
     def indicators(models: Ints) -> csr_array:

@@ -43,7 +43,9 @@ def require_independent(
         return
     j = int(dependent[0])
     shares = abs(solve_triangular(factor[:j, :j], factor[:j, j])) * lengths[:j]
-    partners = ", ".join(repr(names[i]) for i in np.flatnonzero(shares > 1e-6 * lengths[j]))
+    partners = ", ".join(
+        repr(names[i]) for i in np.flatnonzero(shares > 1e-6 * lengths[j]).tolist()
+    )
     cause = f"is collinear with {partners}" if partners else "is zero"
     raise InputError(f"{names[j]!r} {cause}, so the data cannot tell their effects apart. {remedy}")
 

@@ -42,6 +42,8 @@ class Tree(NamedTuple):
     slack : (levels + 1, levels + 1)
         By level and size, a bound on log(subtree's weight / its share of the tree), relative to
         the weight of its smallest model if that fitted as well as its largest.
+    simple_end : bool
+        Whether the last three terms are single columns whose admissibility is alike in all lanes.
     """
 
     left: Ints
@@ -60,6 +62,7 @@ class Tree(NamedTuple):
     bounded: Bools
     slack: Floats
     noise_scale: float
+    simple_end: bool
 
 
 class Layout:
@@ -152,6 +155,7 @@ def build_tree(selection: Selection, layout: Layout, table: EvidenceTable) -> tu
     may_fail = least_pivot > 0 or space.max_columns < left[0]
     guarded = np.column_stack([children & earlier > 0, (parents & earlier > 0) | may_fail])
     guarded[:lane_levels, 0] |= guarded[:lane_levels, 1]
+    entangled = children[-3:] | parents[-3:] & (1 << lane_levels) - 1
     depth = np.arange(levels + 1)
     tree = Tree(
         left,
@@ -167,9 +171,10 @@ def build_tree(selection: Selection, layout: Layout, table: EvidenceTable) -> tu
         guarded,
         space.max_columns,
         least_pivot,
-        (depth > lane_levels) & (depth <= levels - 5),
+        (depth > lane_levels) & (depth <= levels - 6),
         slack,
         1 / max(selection.shrinkage.df - 2, 1e-9),
+        bool(levels >= lane_levels + 3 and left[-4] == 3 and not (may_fail or entangled.any())),
     )
     return tree, root
 
