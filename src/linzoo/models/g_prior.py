@@ -25,8 +25,10 @@ class GPrior(SingleModel):
 
     Parameters
     ----------
-    formula, data
-        Such as ``"y ~ x * g"``, and a table.
+    formula : str
+        Such as ``"y ~ x * g"``.
+    data : table
+        A DataFrame or a dict of columns; or a path or chunks, which are streamed.
     weights : str or array, optional
         Precisions: a row's variance is sigma2 / weight.
     g : number, "n", "bric", ZellnerSiow, HyperG, HyperGN, Robust or EmpiricalBayes

@@ -57,13 +57,15 @@ class NormalPrior(SingleModel):
 
     Parameters
     ----------
-    formula, data
-        Such as ``"y ~ x * g"``, and a table.
+    formula : str
+        Such as ``"y ~ x * g"``.
+    data : table
+        A DataFrame or a dict of columns; or a path or chunks, which are streamed.
     weights : str or array, optional
         Precisions: a row's variance is sigma2 / weight.
     priors : mapping of name to Normal, optional
         Independent priors. A coefficient without one is free.
-    prior_mean, prior_cov : optional
+    prior_mean, prior_cov : array, optional
         A joint prior instead, in the order of the coefficients or labelled by name.
     ridge : float, optional
         Instead of either: slopes | sigma2 ~ N(0, sigma2 / ridge), in the columns' own units.

@@ -25,13 +25,15 @@ class SemiConjugate(SingleModel):
 
     Parameters
     ----------
-    formula, data
-        Such as ``"y ~ x * g"``, and a table.
+    formula : str
+        Such as ``"y ~ x * g"``.
+    data : table
+        A DataFrame or a dict of columns; or a path or chunks, which are streamed.
     weights : str or array, optional
         Precisions: a row's variance is sigma2 / weight.
     priors : mapping of name to Normal, optional
         Independent priors. A coefficient without one gets a weak prior scaled to the data.
-    prior_mean, prior_cov : optional
+    prior_mean, prior_cov : array, optional
         A joint prior instead, in the order of the coefficients or labelled by name.
     nu0, sigma0_sq : float
         The noise prior. ``sigma0_sq`` defaults to the residual variance of least squares.

@@ -41,10 +41,11 @@ __all__ = ["SpikeSlab"]
 class SpikeSlab(LinearModel):
     """Bayesian model averaging over the subsets of a formula's terms.
 
+    Each subset is a `GPrior`, which describes the parameters that are not listed here.
+    ``sigma0_sq`` defaults to each subset's own.
+
     Parameters
     ----------
-    formula, data, weights, g, nu0, sigma0_sq, shrink_intercept, controls
-        As for `GPrior`, which each subset is. ``sigma0_sq`` defaults to each subset's own.
     model_prior : Uniform, BetaBinomial or Bernoulli
         By default BetaBinomial(1, 1). With over 100 terms, more terms than rows and no
         ``max_size``, it is a BetaBinomial(1, b) on sizes that the rows can tell from noise.
