@@ -66,6 +66,17 @@ def test_the_sampler_moves_among_duplicates_and_near_duplicates():
     assert set(fit.groups()["terms"][0]) == set(copies)
 
 
+def test_terms_that_help_only_together_come_and_go_together():
+    rng = np.random.default_rng(3)
+    X = rng.normal(size=(400, 12))
+    X[:, 1] = X[:, 0] + 0.05 * X[:, 1]
+    y = 6 * (X[:, 0] - X[:, 1]) + rng.normal(size=400)
+    model = lz.SpikeSlab.from_arrays(X, y, model_prior=lz.Bernoulli(0.001))
+    exact, fit = model.fit("exact").inclusion, model.fit("gibbs", seed=1)
+    assert 0.05 < exact["x1"] < 0.95
+    assert abs(fit.inclusion["x1"] - exact["x1"]) < 4 * fit.inclusion_mcse["x1"] <= 0.04
+
+
 def test_pure_noise_selects_nothing():
     rng = np.random.default_rng(2)
     fit = lz.SpikeSlab.from_arrays(rng.normal(size=(100, 5000)), rng.normal(size=100)).fit(seed=1)

@@ -6,7 +6,8 @@ from scipy import stats
 
 import linzoo as lz
 from linzoo.samplers import gibbs
-from linzoo.workflow.validation import Reference, tabulate
+from linzoo.workflow.check_table import tabulate
+from linzoo.workflow.reference import Reference
 
 pytestmark = pytest.mark.filterwarnings("ignore::linzoo.PriorWarning")
 

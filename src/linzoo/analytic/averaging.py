@@ -139,6 +139,8 @@ class AveragedPosterior(Posterior):
 
     def _weighted_models(self) -> tuple[list[Ints], Floats]:
         kept = self.average.best_probability
+        if kept.sum() > 1 - 1e-12:
+            return term_lists(self.average.best), kept
         models, which = distinct(term_lists(self.average.best) + term_lists(self.average.drawn))
         weights = np.bincount(which).astype(float)
         weights[len(kept) :] *= max(1 - kept.sum(), 0) / max(weights[len(kept) :].sum(), 1)

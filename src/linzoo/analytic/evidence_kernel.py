@@ -5,6 +5,9 @@ models is most of the cost of both engines. It is good to about 1e-14.
 """
 
 import math
+import zlib
+from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 from numba import njit
@@ -22,8 +25,18 @@ _OPTIONS = {
     "no_cfunc_wrapper": True,
 }
 
-kernel = njit(cache=True, nogil=True, **_OPTIONS | {"_nrt": True})
-"""The decorator of a kernel that Python calls."""
+
+def kernel[**P, R](function: Callable[P, R]) -> Callable[P, R]:
+    """Compile a kernel that Python calls, and cache it on disk.
+
+    numba notices changes only to a kernel's own file, so the name carries a digest of the others.
+    """
+    package = Path(__file__).parents[1]
+    sources = sorted([*package.glob("analytic/*.py"), *package.glob("samplers/*.py")])
+    digest = zlib.crc32(b"".join(source.read_bytes() for source in sources))
+    function.__qualname__ += f"_{digest:x}"
+    return njit(cache=True, nogil=True, **_OPTIONS | {"_nrt": True})(function)
+
 
 step = njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
 """The decorator of a part of a kernel. It allocates nothing, so needs no reference counts."""

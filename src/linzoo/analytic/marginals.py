@@ -25,6 +25,8 @@ __all__ = [
 type IntervalKind = Literal["hdi", "eti"]
 
 _REACH = 6.0  # Quantile curves are tabulated out to this normal score.
+_FIRST_KNOTS = 1.5 * np.sinh(np.linspace(-3.6, 3.6, 33))
+_SHARES_BELOW = special.expit(np.sinh(np.linspace(-3.4, 3.4, 201)))  # Of what an HDI leaves out.
 
 
 class Marginal(ABC):
@@ -111,13 +113,13 @@ class _Continuous(Marginal):
     @cached_property
     def _knots(self) -> Floats:
         """Rows t, normal score and dt/dscore, refined until cubics join them closely."""
-        knots = self._knots_at(2 * np.sinh(np.linspace(-2.2, 2.2, 23)))
+        knots = self._knots_at(_FIRST_KNOTS)
         for _ in range(80):
             t, score, slope = knots
-            gap, width = np.diff(score), np.diff(t)
+            gap, width = score[1:] - score[:-1], t[1:] - t[:-1]
             bent = abs((slope[1:] + slope[:-1]) * gap - 2 * width) > 0.05 * width
             rough = (score[1:] > -_REACH) & (score[:-1] < _REACH) & (gap > 1e-4)
-            rough &= bent | (gap > 1)
+            rough &= bent | (gap > 1.5)
             ends = np.array([score[0] > -_REACH, score[-1] < _REACH])
             extra = np.append(t[:-1][rough] + width[rough] / 2, 3 * t[[0, -1]][ends])
             if not len(extra):
@@ -130,8 +132,8 @@ class _Continuous(Marginal):
     def _interpolate(self, prob: ArrayLike) -> tuple[Floats, Floats, Floats]:
         """Approximate quantiles of t, and the knots on either side."""
         t, score, slope = self._knots
-        target = np.clip(special.ndtri(prob), score[0], score[-1])
-        i = np.clip(np.searchsorted(score, target) - 1, 0, len(t) - 2)
+        target = np.minimum(np.maximum(special.ndtri(prob), score[0]), score[-1])
+        i = score[1:-1].searchsorted(target)
         gap, width = score[i + 1] - score[i], t[i + 1] - t[i]
         u = (target - score[i]) / gap
         # Slopes beyond three times the secant would make the cubic turn back.
@@ -141,19 +143,24 @@ class _Continuous(Marginal):
 
     def quantile(self, prob: ArrayLike) -> Floats:
         t, low, high = self._interpolate(prob)
-        for _ in range(2):
+        for _ in range(4):
             cdf, density = self._evaluate(t)
-            t = np.clip(t - (cdf - np.asarray(prob)) / np.maximum(density, 1e-200), low, high)
+            newton = (cdf - np.asarray(prob)) / np.maximum(density, 1e-200)
+            t = np.minimum(np.maximum(t - newton, low), high)
+            if np.all(abs(newton) < 1e-4 * (high - low)):  # What is left is about its square.
+                break
         return self._value(t)
 
     def hdi(self, prob: float) -> Floats:
-        log_odds = 0.0
-        for reach in (16, 0.125):
-            trials = log_odds + np.linspace(-reach, reach, 257)
-            below = (1 - prob) * special.expit(trials)
-            lower, upper = self._value(self._interpolate([below, below + prob])[0])
-            log_odds = trials[np.argmin(upper - lower)]
-        return self.quantile((1 - prob) * special.expit(log_odds) + np.array([0, prob]))
+        below = (1 - prob) * _SHARES_BELOW
+        lower, upper = self._value(self._interpolate([below, below + prob])[0])
+        widths = (upper - lower) / (upper - lower).min()
+        best = min(max(int(np.argmin(widths)), 1), len(widths) - 2)
+        # A parabola through the three shortest finds the minimum between them.
+        before, at, after = widths[best - 1 : best + 2]
+        offset = (before - after) / 2 / max(before - 2 * at + after, 1e-300)
+        start = np.interp(offset, [-1, 0, 1], below[best - 1 : best + 2])
+        return self.quantile(np.array([start, start + prob]))
 
 
 class StudentMixture(_Continuous):

@@ -160,10 +160,11 @@ def _shortlist(
     Each model arrives as a Poisson process whose rate is its weight, so the earliest arrivals, from
     however many walks, are independent draws from the posterior.
     """
-    if -mass < tally.best.keys[0]:
-        for lane in range(len(weights)):
-            if -weights[lane] < tally.best.keys[0]:
-                _push(tally.best, -weights[lane], chosen | tree.lane_models[lane])
+    for start in range(0, len(weights) if -mass < tally.best.keys[0] else 0, WIDTH):
+        if -total(load(weights, start)) < tally.best.keys[0]:
+            for lane in range(start, start + WIDTH):
+                if -weights[lane] < tally.best.keys[0]:
+                    _push(tally.best, -weights[lane], chosen | tree.lane_models[lane])
     while tally.wait[0] < mass * tally.drawn.keys[0]:
         model = chosen | tree.lane_models[_pick(weights, rng.random() * mass)]
         _push(tally.drawn, tally.wait[0] / mass, model)

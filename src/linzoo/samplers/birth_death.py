@@ -24,17 +24,17 @@ _ALL_IN_PLAY = 300  # Columns; with more than this, only the promising ones are 
 _MOST_ANCHORS = 2000
 _VISITORS = 128
 _REACH = 100.0
+_PUSH = 0.2
 _SLOWEST = 0.2
 _BUDGET = 2e10  # Moves times columns in play: a few minutes on one core.
 _TASK_WORK = 5e7
-_WARM_UP_ROUNDS = 6
+_WARM_UP_ROUNDS = 4
 
 
 class _Batch(NamedTuple):
-    """Time averages over one stretch of one chain. ``scanned`` comes from full scans instead."""
+    """Time averages over one stretch of one chain, and the models recorded in it."""
 
     inclusion: Floats
-    scanned: Floats
     sizes: Floats
     models: list[Ints]
     log_weights: Floats
@@ -54,6 +54,7 @@ class _Order(NamedTuple):
 class _Return(NamedTuple):
     walker: Walker
     batches: list[_Batch]
+    scanned: Floats
     promise: Floats
     switches: Ints
     best: tuple[float, Ints]
@@ -66,7 +67,7 @@ def _run_chain(terrain: Terrain, order: _Order) -> _Return:
     segment_of, phase = np.divmod(
         (np.arange(order.records) + 0.5) * order.segments / order.records, 1
     )
-    promise, switches = np.zeros(count), np.zeros(count, dtype=np.int64)
+    switches = np.zeros(count, dtype=np.int64)
     batches, best, moves = [], (-np.inf, walker.model), 0
     for _ in range(order.batches):
         inclusion, sizes, models, log_weights = np.zeros(count), np.zeros(1), [], []
@@ -80,18 +81,15 @@ def _run_chain(terrain: Terrain, order: _Order) -> _Return:
             models += [row[row >= 0] for row in np.sort(seen.models, axis=1)]
             log_weights.append(seen.log_weights[:-1])
             best = max(best, (float(seen.log_weights[-1]), models.pop()), key=lambda pair: pair[0])
-        scanned = inclusion
-        if len(plan.anchors) < count:
-            scanned, promising = walker.scan(terrain)
-            promise += (promising + inclusion) / 2 / order.batches
-        batches.append(_Batch(inclusion, scanned, sizes, models, np.concatenate(log_weights)))
-    return _Return(walker, batches, promise, switches, best, moves)
+        batches.append(_Batch(inclusion, sizes, models, np.concatenate(log_weights)))
+    inclusion = np.mean([batch.inclusion for batch in batches], axis=0)
+    scanned, promise = walker.scan(terrain) if len(plan.anchors) < count else (inclusion, inclusion)
+    return _Return(walker, batches, scanned, (promise + inclusion) / 2, switches, best, moves)
 
 
 def _join(a: _Batch, b: _Batch) -> _Batch:
     return _Batch(
         (a.inclusion + b.inclusion) / 2,
-        (a.scanned + b.scanned) / 2,
         (a.sizes + b.sizes) / 2,
         (a.models + b.models)[1::2],
         np.append(a.log_weights, b.log_weights)[1::2],
@@ -131,6 +129,7 @@ class _Run:
             np.zeros(count),
             np.zeros(count, dtype=np.int64),
         )
+        self.scans: list[Floats] = []
         self.history: list[list[_Batch]] = [[] for _ in range(chains)]
         self.best, self.moves, self.work, self.pace = (
             (-np.inf, np.zeros(0, dtype=int)),
@@ -151,7 +150,10 @@ class _Run:
             t for t in np.flatnonzero(self.terrain.log_odds > -np.inf) if not space.parents[t]
         ]
         shuffled = rng.permutation(np.array(usable, dtype=int))
-        room = place * min(space.max_columns, 60 if self.all_in_play else 20)
+        # Few rows leave a low cap, and there may be a mode against it.
+        room = place * min(
+            space.max_columns, 60 if self.all_in_play or space.max_columns <= 60 else 20
+        )
         return np.sort(shuffled[np.cumsum(space.widths[shuffled]) <= room])
 
     def replan(self) -> None:
@@ -166,7 +168,8 @@ class _Run:
                 self.promise[others] + self.promise[others].sum() / max(4 * len(others), 1) + 1e-300
             )
             chance[others] = np.minimum(_VISITORS * share / (share @ widths[others]), 0.999)
-        self.plan = self.terrain.plan(chance, self._speeds())
+        push = _PUSH * (np.minimum(self.promise, 1) + 1 / chance.sum())
+        self.plan = self.terrain.plan(chance, self._speeds(), push)
 
     def _speeds(self) -> Floats:
         """Spend moves on the terms whose estimates vary most for the time they spend included."""
@@ -179,8 +182,9 @@ class _Run:
 
     def advance(self, batches: int, duration: float, records: int, memory: float) -> None:
         """Run every chain further. ``memory`` is the weight left to earlier promise."""
-        # A segment should make enough moves to repay the cross-products of its visitors.
-        moves_per_segment = 300 + len(self.terrain.response) * _VISITORS / 200
+        # Each segment's moves should take about as long as setting up its visitors.
+        setting_up = 3e5 + len(self.terrain.response) * _VISITORS * self.work_per_move / 100
+        moves_per_segment = setting_up / self.work_per_move
         segments = 1 if self.all_in_play else math.ceil(duration * self.pace / moves_per_segment)
         orders = [_Order(w, self.plan, batches, duration, segments, records) for w in self.walkers]
         returns = list(self.pool.map(_run_chain, orders))
@@ -188,6 +192,7 @@ class _Run:
         for history, r in zip(self.history, returns, strict=True):
             history += r.batches
             self.switches += r.switches
+        self.scans += [r.scanned for r in returns]
         moves = sum(r.moves for r in returns)
         self.pace = max(moves / (len(returns) * batches * duration), 1.0)
         self.moves += moves
@@ -201,9 +206,8 @@ class _Run:
     def extend(self, batches: int, duration: float, records: int) -> None:
         """Add batches, few enough at a time that Ctrl-C does not wait long for a chain."""
         while batches:
-            step = int(
-                np.clip(_TASK_WORK / (duration * self.pace * self.work_per_move), 1, batches)
-            )
+            affordable = int(_TASK_WORK / (duration * self.pace * self.work_per_move))
+            step = min(max(affordable, 1), batches, _BATCHES // 2)
             self.advance(step, duration, records, 1 - step / (len(self.history[0]) + step + 1))
             batches -= step
 
@@ -212,15 +216,21 @@ class _Run:
         return 100 + float(self.plan.chance @ self.terrain.space.widths)
 
     def forget(self) -> None:
-        self.history = [[] for _ in self.walkers]
+        """Discard the warm-up, but for its last scans."""
+        self.history, self.scans = [[] for _ in self.walkers], self.scans[-len(self.walkers) :]
         self.visits[:], self.switches[:] = 0, 0
 
+    def estimates(self) -> tuple[Floats, Floats]:
+        """Inclusion probabilities and their errors; from the scans for terms seldom in play."""
+        means, seldom = self.batch_means(), self.visits < 8
+        inclusion, error = means.mean(axis=(0, 1)), batch_means_error(means)
+        scans = np.array([scanned[seldom] for scanned in self.scans])
+        inclusion[seldom], error[seldom] = scans.mean(axis=0), batch_means_error(scans[None])
+        return np.minimum(inclusion, 1), error
+
     def batch_means(self) -> Floats:
-        """(chains, batches, terms) From full scans for terms that were seldom in play."""
-        seldom = self.visits < 8
-        return np.array(
-            [[np.where(seldom, b.scanned, b.inclusion) for b in h] for h in self.history]
-        )
+        """(chains, batches, terms)"""
+        return np.array([[batch.inclusion for batch in history] for history in self.history])
 
     def size_error(self) -> float:
         """Among many terms every probability can be steady while the chains differ in size."""
@@ -252,7 +262,7 @@ def sample_models(
     with workers(executor, terrain) as pool:
         run = _Run(terrain, pool, chains, seed)
         for _ in range(_WARM_UP_ROUNDS):
-            run.advance(1, duration / 4, 1, memory=0.5)
+            run.advance(1, duration / 2, 1, memory=0.5)
             run.replan()
         run.forget()
         # Batches of few moves would understate the errors, by missing the rarer excursions.
@@ -260,7 +270,7 @@ def sample_models(
         batches = _BATCHES
         while True:
             run.extend(batches, duration, records)
-            error = max(batch_means_error(run.batch_means()).max(), run.size_error())
+            error = max(run.estimates()[1].max(), run.size_error())
             shortfall = (error / tolerance) ** 2
             spent = run.moves / max_moves if max_moves else run.work / _BUDGET
             if shortfall <= 1 or spent >= 1:
@@ -278,7 +288,7 @@ def sample_models(
 
 
 def _summarise(run: _Run, draws: int) -> ModelAverage:
-    means, count = run.batch_means(), len(run.terrain.space)
+    (inclusion, mcse), count = run.estimates(), len(run.terrain.space)
     models, log_weights = [], []
     for history in run.history:
         recorded = [model for batch in history for model in batch.models]
@@ -292,11 +302,10 @@ def _summarise(run: _Run, draws: int) -> ModelAverage:
     frequency = np.bincount(which[:-1], minlength=len(unique)) / len(models)
     probability = frequency if np.isnan(log_total) else np.exp(weights - log_total)
     top = np.argsort(-weights, kind="stable")[:BEST_KEPT]
-    inclusion = np.minimum(means.mean(axis=(0, 1)), 1)
     return ModelAverage(
         inclusion=inclusion,
         exclusion=1 - inclusion,
-        mcse=batch_means_error(means),
+        mcse=mcse,
         sizes=np.mean([batch.sizes for history in run.history for batch in history], axis=0),
         best=indicator_matrix([unique[i] for i in top], count),
         best_probability=probability[top],

@@ -4,7 +4,10 @@ Each included term dies at rate 1, and each excluded one is born at a rate equal
 posterior odds (Stephens 2000). That is the weighted tempered Gibbs sampler of Zanella and Roberts
 (2019), with the time spent in a model as its weight. Even a certain term dies, for an instant, and
 whichever column can replace it competes to be born: that is how duplicates swap.
-Both of a term's rates may be multiplied by any ``speed``, and the posterior stays in balance.
+
+The posterior stays in balance if both of a term's rates gain ``push`` (1 + the odds of the flip),
+and are multiplied by a ``speed``. The push forces flips that look hopeless one at a time, which is
+how two terms that help only together come and go.
 """
 
 from typing import NamedTuple
@@ -43,7 +46,7 @@ _REBUILD_EVERY = 512  # Moves between fresh factorisations, so that rounding err
 
 
 class Flips(NamedTuple):
-    """By term: its speed, the posterior odds of flipping it, and the rate at which it flips.
+    """By term: its speed and push, the posterior odds of flipping it, and the rate of that.
 
     ``scores`` are the odds' logs, or under a fixed g their roots: both are safe from overflow. A
     flip that is not allowed scores -inf. ``roots`` holds those of the constants in a birth's and a
@@ -51,6 +54,7 @@ class Flips(NamedTuple):
     """
 
     speeds: Floats
+    pushes: Floats
     roots: Floats
     scores: Floats
     odds: Floats
@@ -112,8 +116,8 @@ def _weigh_flips(arena: Arena, table: EvidenceTable, s: Basis, flips: Flips) -> 
 
 @step
 def _set_rates(table: EvidenceTable, s: Basis, flips: Flips, unit: float) -> float:
-    """The rates and their sum. With a ``unit`` above 0, those of births relative to that score."""
-    summed, death, scale = spread(0.0), 0.0 if unit else 1.0, 1 / unit if unit else 1.0
+    """The rates and their sum. With a ``unit`` above 0, relative to the odds with that score."""
+    summed, even, scale = spread(0.0), 0.0 if unit else 1.0, 1 / unit if unit else 1.0
     for t in range(0, len(s.flip), WIDTH):
         score = load(flips.scores, t)
         odds = (
@@ -121,9 +125,8 @@ def _set_rates(table: EvidenceTable, s: Basis, flips: Flips, unit: float) -> flo
             if table.power > 0
             else exponential(score - unit)
         )
-        rates = choose(load(s.flip, t) > 0.0, odds, choose(score > -np.inf, death, 0.0)) * load(
-            flips.speeds, t
-        )
+        rates = choose(load(s.flip, t) > 0.0, odds, even) + load(flips.pushes, t) * (even + odds)
+        rates = choose(score > -np.inf, rates * load(flips.speeds, t), 0.0)
         store(flips.odds, t, odds)
         store(flips.rates, t, rates)
         summed = summed + rates
@@ -131,12 +134,11 @@ def _set_rates(table: EvidenceTable, s: Basis, flips: Flips, unit: float) -> flo
 
 
 @step
-def _fastest_birth(s: Basis, flips: Flips) -> float:
-    fastest = 1e-300
-    for t in range(len(s.flip)):
-        if s.flip[t] > 0:
-            fastest = max(fastest, flips.scores[t])
-    return fastest
+def _top_score(flips: Flips) -> float:
+    top = 1.0
+    for score in flips.scores:
+        top = max(top, score)
+    return top
 
 
 @step
@@ -209,8 +211,8 @@ def run(
         if np.isnan(log_weight):
             return NEEDS_TABLE
         rate, hold = _set_rates(table, s, flips, 0.0), 0.0
-        if rate > 1e100:  # The stay is too short to count, but the births must keep their ratios.
-            rate = _set_rates(table, s, flips, _fastest_birth(s, flips))
+        if rate > 1e100:  # The stay is too short to count, but the rates must keep their ratios.
+            rate = _set_rates(table, s, flips, _top_score(flips))
         else:
             hold = min(rng.standard_exponential() / rate, until - log.clock[0])
             _add_conditionals(s, flips, hold, log.inclusion)
@@ -249,7 +251,7 @@ def scan(
             _add_conditionals(s, flips, 1.0, conditional)
             continue
         if rate > 1e100:
-            rate = _set_rates(table, s, flips, _fastest_birth(s, flips))
+            rate = _set_rates(table, s, flips, _top_score(flips))
         for t in range(len(promise)):
             promise[t] += flips.rates[t] / rate
         for row in range(s.counts[0], k):

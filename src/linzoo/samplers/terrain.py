@@ -17,12 +17,13 @@ __all__ = ["Plan", "Terrain"]
 
 
 class Plan(NamedTuple):
-    """The ``anchors``, cross-products of y and their columns, and each term's chance and speed."""
+    """The ``anchors`` and their cross-products, after y's; each term's chance, speed and push."""
 
     anchors: Ints
     gram: Floats
     chance: Floats
     speed: Floats
+    push: Floats
 
 
 class Terrain:
@@ -60,10 +61,10 @@ class Terrain:
         np.multiply(self.vectors[chosen], self.scale[chosen, None], out=block[1:])
         return block[int(not with_response) :]
 
-    def plan(self, chance: Floats, speed: Floats) -> Plan:
+    def plan(self, chance: Floats, speed: Floats, push: Floats) -> Plan:
         anchors = np.flatnonzero(chance >= 1)
         block = self.columns(anchors)
-        return Plan(anchors, block @ block.T, chance, speed)
+        return Plan(anchors, block @ block.T, chance, speed, push)
 
     def ill_conditioned(self) -> bool:
         """Whether some columns are too nearly dependent for cross-products, though not exactly."""

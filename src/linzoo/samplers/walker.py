@@ -57,14 +57,16 @@ def _arena(terrain: Terrain, terms: Ints, boost: Floats | float) -> Arena:
     )
 
 
-def _flips(arena: Arena, table: EvidenceTable, speeds: Floats) -> compiled.Flips:
+def _flips(arena: Arena, table: EvidenceTable, speeds: Floats, pushes: Floats) -> compiled.Flips:
     roots = aligned(2, len(arena.widths))
     if table.power > 0:
         np.exp(
             np.outer([1, -1], arena.log_odds + table.per_column * arena.widths) / table.power,
             out=roots,
         )
-    return compiled.Flips(_by_term(speeds, 0), roots, *aligned(3, len(arena.widths)))
+    return compiled.Flips(
+        _by_term(speeds, 0), _by_term(pushes, 0), roots, *aligned(3, len(arena.widths))
+    )
 
 
 def _closest_fit(arena: Arena, basis: Basis) -> float:
@@ -143,7 +145,7 @@ class Walker:
             log = log._replace(models=wider)
             basis, flips = (
                 self._workspace(terrain, arena, terms),
-                _flips(arena, table, plan.speed[terms]),
+                _flips(arena, table, plan.speed[terms], plan.push[terms]),
             )
             status = compiled.run(arena, table, basis, flips, log, duration, self.rng)
             self.model = np.sort(terms[basis.flip[real] < 0])
@@ -178,7 +180,7 @@ class Walker:
             table = self._cover(terrain, closest)
             s, flips = (
                 self._workspace(terrain, arena, terms),
-                _flips(arena, table, np.ones(len(terms))),
+                _flips(arena, table, np.ones(len(terms)), np.full(len(terms), 1e-12)),
             )
             s.columns[:k], s.slots[:k], s.counts[:] = (
                 columns + 1,
@@ -207,7 +209,8 @@ class Stepper:
 
     def __init__(self, selection: Selection) -> None:
         self.terrain = Terrain(selection)
-        self.plan = self.terrain.plan(*np.ones((2, len(selection.space))))
+        ones = np.ones(len(selection.space))
+        self.plan = self.terrain.plan(ones, ones, ones / len(ones))
         self.columns = self.terrain.columns(self.plan.anchors)
         self.walker = Walker(
             self.plan.anchors[:0], np.random.default_rng(0), self.terrain.ill_conditioned()
