@@ -25,7 +25,7 @@ SAVED = {
     "title": ("Trial 7, by site\n\n" + CLEAN).encode(),
     "title as wide as the table": ("Trial, by site, in spring\n\n" + CLEAN).encode(),
     "padded title": ("Trial;;\n;;\n" + GERMAN).encode(),
-    "blank rows": CLEAN.replace("\n", "\n,,\n\n").encode(),
+    "blank lines": CLEAN.replace("\n", "\n  \n\n").encode(),
     "comments": ("# y, T and g, 2020\n" + CLEAN.replace("3.0", "# new day\n3.0")).encode(),
     "commented header": ("# " + CLEAN).encode(),
     "padding": CLEAN.replace(",,", ",NA,").replace(",", "  ,  ").encode(),
@@ -70,7 +70,7 @@ def test_workbooks(tmp_path):
         EXPECTED.head(2).to_excel(writer, sheet_name="pilot", index=False)
         EXPECTED.to_excel(writer, sheet_name="main", index=False, startrow=2, startcol=1)
         writer.sheets["main"]["A1"] = "Results"
-    with pytest.raises(InputError, match="--sheet"):
+    with pytest.raises(InputError, match="sheet="):
         read_table(path)
     assert_expected(read_table(path, sheet="main"))
     assert_expected(read_table(path, sheet=2))
@@ -99,13 +99,13 @@ def test_floats_are_exact(file, marks):
 @pytest.mark.parametrize(
     ("content", "message", "options", "x"),
     [
-        ('y,x\n1,"1,200"\n2,"3,400"\n', "--thousands", {"thousands": ","}, [1200, 3400]),
-        ("y;x\n1;1,200\n2;3,400\n", "--decimal", {"decimal": ","}, [1.2, 3.4]),
-        ("y;x\n1;1.200\n2;3.400\n", "--thousands", {"thousands": "."}, [1200, 3400]),
-        ("y;x\n1,5;1.200\n2;3.400,5\n", "--thousands", {"thousands": "."}, [1200, 3400.5]),
-        ("y;x\n1;1 200\n2;3 400\n", "--thousands", {"thousands": " "}, [1200, 3400]),
-        ("y,x,7\n1,2,3\n4,5,6\n", "--header", {"header": 1}, [2, 5]),
-        ("y,x\n1,2\n4,5\n6,lost\n", "--missing", {"missing": "lost"}, [2, 5, np.nan]),
+        ('y,x\n1,"1,200"\n2,"3,400"\n', "thousands=", {"thousands": ","}, [1200, 3400]),
+        ("y;x\n1;1,200\n2;3,400\n", "decimal=", {"decimal": ","}, [1.2, 3.4]),
+        ("y;x\n1;1.200\n2;3.400\n", "thousands=", {"thousands": "."}, [1200, 3400]),
+        ("y;x\n1,5;1.200\n2;3.400,5\n", "thousands=", {"thousands": "."}, [1200, 3400.5]),
+        ("y;x\n1;1 200\n2;3 400\n", "thousands=", {"thousands": " "}, [1200, 3400]),
+        ("y,x,7\n1,2,3\n4,5,6\n", "header=", {"header": 1}, [2, 5]),
+        ("y,x\n1,2\n4,5\n6,lost\n", "missing=", {"missing": "lost"}, [2, 5, np.nan]),
     ],
 )
 def test_ambiguities_name_the_option_that_settles_them(file, content, message, options, x):
@@ -129,9 +129,35 @@ def test_row_names_without_a_header_cell(file):
     assert table.to_dict("list") == {"Unnamed: 0": ["a b", "c"], "y": [1.5, 3.5], "x": [2, 4]}
 
 
-def test_closing_totals_are_not_data(file):
+@pytest.mark.parametrize("gap", ["NA,?", ",", '"",""'])
+def test_a_row_of_missing_values_is_kept_and_counted(file, gap):
+    path = file(f"y,x\n{gap}\n1,2\n\n{gap}\n4,3\n5,7\n{gap}\n")
+    for table in (read_table(path), pd.concat(read_chunks(path))):
+        np.testing.assert_array_equal(table["x"], [np.nan, 2, np.nan, 3, 7, np.nan])
+    with pytest.warns(DataWarning, match="3 of 6 rows"):
+        assert from_formula("y ~ x", read_table(path)).dropped_rows == 3
+
+
+def test_row_numbers_are_noticed_across_an_empty_row(file):
+    rows = [f"{k},{k**2 % 7},{k**3 % 5}" for k in range(1, 13)]
+    path = file("\n".join(["k,y,x", *rows[:4], ",,", *rows[4:]]))
+    with pytest.warns(DataWarning):
+        assert from_formula("y ~ .", read_table(path)).names == ("Intercept", "x")
+
+
+def test_a_last_name_without_values_is_no_closing_note(file):
+    names = "name,x\nAnn Lee,1\nBo Chan,2\n"
+    assert read_table(file(f"{names}Cy Roy,NA\n"))["name"].tolist()[2:] == ["Cy Roy"]
     with pytest.warns(DataWarning, match="closing line"):
-        table = read_table(file("g,y\na,1\nb,2\nTotal,3\nSource: the census,\n"))
+        assert read_table(file(f"{names}Total,3\nSource: a survey,\n"))["x"].tolist() == [1, 2]
+    with pytest.warns(DataWarning, match="closing line"):
+        assert read_table(file("y,x\n1,2\n3,4\nA note,\nAnd more,\n"))["y"].tolist() == [1, 3]
+
+
+@pytest.mark.parametrize("gap", ["", ",\n"])
+def test_closing_totals_are_not_data(file, gap):
+    with pytest.warns(DataWarning, match="closing line"):
+        table = read_table(file(f"g,y\na,1\nb,2\n{gap}Total,3\n{gap}Source: the census,\n{gap}"))
     assert table.to_dict("list") == {"g": ["a", "b"], "y": [1, 2]}
 
 

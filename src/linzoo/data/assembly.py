@@ -116,7 +116,8 @@ def _column_notes(skipped: dict[str, str], constant: dict[str, str]) -> list[str
         why = reason if len(names) == 1 else reason.replace("it ", "each ", 1)
         notes.append(f"Left out {listing(list(map(repr, names)))}: {why}.")
         if names[0] in skipped and not any(word in reason for word in ("empty", "dates", "lists")):
-            notes[-1] += f" To use it, add + {quote(names[0])} to the formula."
+            which = "it" if len(names) == 1 else "the first"
+            notes[-1] += f" To use {which}, add + {quote(names[0])} to the formula."
     return notes
 
 

@@ -110,16 +110,21 @@ def _number(text: str) -> float:
 
 def _not_a_number(column: pd.Series, position: int) -> InputError:
     cell = level_name(column.iloc[position])
+    where = f"{row_name(column.index, position)} has {cell!r}"
+    if content(column) == "levels":
+        return InputError(
+            f"Column {column.name!r} should hold numbers, but holds categories: {where}. A "
+            "response, a weight and a column in a curve or in arithmetic must be numeric. Choose "
+            "another column, or code this one as numbers."
+        )
     if _AMOUNT.fullmatch(cell):
         remedy = (
             "Write plain numbers, or say how the file writes them with decimal= and thousands= "
-            "in read_table (--decimal, --thousands)"
+            "when it is read"
         )
     else:
-        remedy = (
-            f"Correct it, or if it means missing, read the file with missing={cell!r} (--missing)"
-        )
+        remedy = f"Correct it, or if it means missing, read the file with missing={cell!r}"
     return InputError(
-        f"Column {column.name!r} should hold numbers, but {row_name(column.index, position)} has "
-        f"{cell!r}. {remedy}. To use a predictor as a factor, write C({quote(str(column.name))})."
+        f"Column {column.name!r} should hold numbers, but {where}. {remedy}. "
+        f"To use a predictor as a factor, write C({quote(str(column.name))})."
     )

@@ -49,9 +49,12 @@ class Losses(NamedTuple):
             return
         causes = [f"{self.weightless:,} have weight 0"] if self.weightless else []
         if self.incomplete:
-            emptiest = quote(self.gaps.most_common(1)[0][0])
+            ranked = [name for name, _ in self.gaps.most_common(8)]
+            emptiest = [name for name in ranked if 2 * self.gaps[name] > self.rows] or ranked[:1]
             causes.append(f"values are missing in {self._gaps()}")
-            causes.append(f"leave the emptiest columns out, as in 'y ~ . - {emptiest}'")
+            causes.append(
+                f"to omit the emptiest, add - {' - '.join(map(quote, emptiest))} to the formula"
+            )
         raise InputError(
             f"Too few rows: {left} of {self.rows:,} can be used, and a fit needs at least 2"
             f"{''.join(f'; {cause}' for cause in causes)}."
@@ -178,7 +181,7 @@ class Columns:
                 raise InputError(
                     f"Column {name!r} is infinite in "
                     f"{row_name(self._table.index, np.argmax(infinite))}. Correct the value, make "
-                    f"it missing, or leave a predictor out, as in 'y ~ . - {quote(name)}'."
+                    f"it missing, or to leave a predictor out, add - {quote(name)} to the formula."
                 )
             yield name, np.isnan(values)
 

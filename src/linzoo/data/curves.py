@@ -100,6 +100,10 @@ def _parse(text: str, columns: Collection[str]) -> tuple[Node, list[str]]:
         match node:
             case ast.Constant(int() | float() as number):
                 return as_node(number)
+            case ast.Constant(str() as level):
+                raise InputError(
+                    f"a curve cannot use text such as {level!r}; make a column of 0 and 1"
+                )
             case ast.Name(word):
                 name = hidden.get(word, word)
                 if name in ("pi", "np.pi") and name not in columns:

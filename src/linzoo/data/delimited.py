@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, TextIO
 
+import numpy as np
 import pandas as pd
 
 from linzoo.data.dialect import COMMENT, MISSING, Dialect, Options, find_dialect
@@ -78,7 +79,7 @@ def _tidy(
     if dialect.sep == " " and (short := chunk.iloc[:, -1].isin(["", None, float("nan")])).any():
         raise InputError(
             f"Too few cells in {row_name(chunk.index, short.argmax())}, and spaces do not show "
-            "which is absent. Write NA for a missing value, or set sep= (--sep)."
+            "which is absent. Write NA for a missing value, or set sep=."
         )
     worded = [j for j, dtype in enumerate(chunk.dtypes) if dtype == "str"]
     for j in worded:
@@ -87,8 +88,6 @@ def _tidy(
         chunk[j] = cells.mask(cells.isin(markers))
     if dialect.sep == " " and options.missing:
         chunk = chunk.mask(chunk.isin(pd.to_numeric(list(options.missing), errors="coerce")))
-    if (blank := chunk.isna().all(axis=1)).any():
-        chunk = chunk[~blank]
     chunk = _without_footer(chunk) if last else chunk
     for j in worded:
         cells = chunk[j].rename(dialect.names[j])
@@ -103,17 +102,23 @@ def _tidy(
 
 def _without_footer(chunk: pd.DataFrame) -> pd.DataFrame:
     """Drop closing totals, which would be fitted as one more row, and closing notes."""
-    while len(chunk) > 1 and chunk.shape[1] > 1:
-        cells = chunk.iloc[-1].dropna()
-        label, column = cells.iloc[0], chunk[cells.index[0]]
-        if not isinstance(label, str) or re.fullmatch(r"[-+\d.,eE]+", label):
+    filled = np.flatnonzero(chunk.notna().any(axis=1))
+    end, labels = len(filled), []
+    for k in range(len(filled) - 1, 0, -1) if chunk.shape[1] > 1 else ():
+        cells = chunk.iloc[filled[k]].dropna()
+        label, above = cells.iloc[0], chunk[cells.index[0]].iloc[: filled[k]]
+        if not isinstance(label, str) or (above == label).any():
             break
-        lone = len(cells) == 1 and cells.index[0] == 0 and " " in label
-        if not (lone or _SUMMARY.fullmatch(label)) or (column == label).sum() > 1:
+        summary = _SUMMARY.fullmatch(label)
+        if not (summary or (len(cells) == 1 and cells.index[0] == 0 and " " in label)):
             break
+        labels.append(label)
+        # Below names such as "Ann Lee", a lone phrase may be one more, whose values are missing.
+        if summary or not above.str.contains(" ").any():
+            end = k
+    for label in labels[: len(filled) - end]:
         warn(f"Left out the file's closing line, which starts with {label!r}.", DataWarning)
-        chunk = chunk.iloc[:-1]
-    return chunk
+    return chunk.iloc[: filled[end - 1] + 1] if end < len(filled) else chunk
 
 
 def _plain_marks(cells: pd.Series, decimal: str, thousands: str | None) -> pd.Series:
@@ -126,7 +131,7 @@ def _plain_marks(cells: pd.Series, decimal: str, thousands: str | None) -> pd.Se
             raise InputError(
                 f"The file has decimal commas, but column {cells.name!r} has "
                 f"{cells.iloc[first]!r} in {row_name(cells.index, first)}. If dots group "
-                "thousands, say so with thousands='.' (--thousands); otherwise correct the cell."
+                "thousands, say so with thousands='.'; otherwise correct the cell."
             )
     if thousands:
         mark = "[ \u00a0\u202f]" if thousands == " " else re.escape(thousands)

@@ -58,6 +58,10 @@ class Encoder(Protocol):
     def levels(self) -> dict[str, tuple[str, ...]]:
         """The levels of those of them that are factors."""
 
+    @property
+    def factors(self) -> frozenset[str]:
+        """The data's columns that are read as levels, and never as numbers."""
+
     def select(self, columns: Sequence[int]) -> "Encoder":
         """The encoder of these columns of X alone, coded as before."""
 

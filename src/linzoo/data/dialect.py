@@ -40,13 +40,13 @@ class Options:
     def __post_init__(self) -> None:
         self.missing, self.text = _several(self.missing), _several(self.text)
         if self.sep is not None and len(_SEPARATORS.get(self.sep, self.sep)) != 1:
-            raise InputError("sep (--sep) must be one character, 'tab' or 'space'.")
+            raise InputError("sep= must be one character, 'tab' or 'space'.")
         if self.decimal not in (None, ".", ","):
-            raise InputError("decimal (--decimal) must be '.' or ','.")
+            raise InputError("decimal= must be '.' or ','.")
         if self.thousands is not None and self.thousands in ("", self.decimal):
-            raise InputError("thousands (--thousands) must be a mark other than the decimal one.")
+            raise InputError("thousands= must be a mark other than the decimal one.")
         if self.header is not None and not (isinstance(self.header, int) and self.header >= 0):
-            raise InputError("header (--header) must be a line number from 1, or 0 for none.")
+            raise InputError("header= must be a line number from 1, or 0 for none.")
 
 
 def _several(given: Any) -> tuple[str, ...]:
@@ -68,13 +68,13 @@ class Dialect(NamedTuple):
 def find_dialect(lines: list[str], options: Options) -> Dialect:
     """The dialect of a file that starts with these lines."""
     if any("\0" in line for line in lines):
-        raise InputError("It is not plain text. If it is UTF-16, set encoding= (--encoding).")
+        raise InputError("It is not plain text. If it is UTF-16, set encoding=.")
     sep, quote = _separator(lines, options)
     rows = _split(lines, sep, quote)
     markers = {*MISSING, *options.missing}
     header = _find_header(rows, lines, markers) if options.header is None else options.header
     if header and header not in rows:
-        raise InputError(f"Line {header} holds no column names; change header= (--header).")
+        raise InputError(f"Line {header} holds no column names; change header=.")
     body = {k: row for k, row in rows.items() if k > header and not COMMENT.match(lines[k - 1])}
     if not body:
         raise InputError("The file has no rows of data.")
@@ -85,8 +85,10 @@ def find_dialect(lines: list[str], options: Options) -> Dialect:
     worded = {j for j, cell in cells if not _NUMBER.fullmatch(cell)}
     numbers = [cell for _, cell in cells if _NUMBER.fullmatch(cell)]
     decimal = options.decimal or _decimal_mark(numbers, sep, options.thousands)
-    # A header may run over several lines.
+    # A header may run over several lines, and rows of empty cells after it are data.
     skip = min(k for k in rows if k > header) - 1
+    while skip > header and not lines[skip - 1].replace(quote * 2, "").strip(f"{sep} \n"):
+        skip -= 1
     return Dialect(sep, quote, skip, _column_names(names, body), worded, decimal)
 
 
@@ -104,7 +106,7 @@ def _separator(lines: list[str], options: Options) -> tuple[str, str]:
     )
     found = Detector().detect(sample, delimiters=[",", ";", "\t", "|", " "])
     if found is None:
-        raise InputError("Cannot tell what separates the columns; say so with sep= (--sep).")
+        raise InputError("Cannot tell what separates the columns; say so with sep=.")
     return found.delimiter or ",", found.quotechar or '"'
 
 
@@ -144,7 +146,7 @@ def _find_header(rows: _Lines, lines: list[str], markers: set[str]) -> int:
     if not above:
         raise InputError(
             "No line of column names was found above the numbers. Give its line number with "
-            "header= (--header 1), or 0 if there is none; check sep= (--sep) too."
+            "header=, or 0 if there is none; check sep= too."
         )
 
     def fitness(k: int) -> tuple[Any, ...]:
@@ -164,7 +166,7 @@ def _column_names(header: list[str], body: _Lines) -> list[str | None]:
         if any(row[len(header) :]):
             raise InputError(
                 f"Line {number} has {len(row)} cells, but the header has {len(header)}. Quote "
-                "cells that hold the separator, or set sep= (--sep) or header= (--header)."
+                "cells that hold the separator, or set sep= or header=."
             )
     used = {j for row in rows for j, cell in enumerate(row) if cell}
     header = header + [""] * (max(map(len, rows)) - len(header))
@@ -189,6 +191,6 @@ def _decimal_mark(numbers: list[str], sep: str, thousands: str | None) -> str:
     if sep == ";" and dotted:
         raise InputError(
             f"In a file with semicolons, the dot in {dotted[0]} may mark decimals or thousands. "
-            "Say which with decimal='.' (--decimal) or thousands='.' (--thousands)."
+            "Say which with decimal='.' or thousands='.'."
         )
     return "."

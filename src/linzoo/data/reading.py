@@ -79,6 +79,17 @@ class FileChunks:
     def __iter__(self) -> Iterator[pd.DataFrame]:
         return self.only(None)
 
+    def estimated_bytes(self) -> int:
+        """Roughly what the whole table would take in memory."""
+        path = Path(self._source).expanduser()
+        with _blamed(os.fspath(self._source)):
+            if not self.is_columnar:
+                return path.stat().st_size * (3 if path.suffix.lower() == ".gz" else 1)
+            from pyarrow import parquet
+
+            shape = parquet.read_metadata(path)
+            return 8 * shape.num_rows * shape.num_columns
+
     def only(self, columns: Sequence[str] | None) -> Iterator[pd.DataFrame]:
         """The chunks, leaving other columns unread where the format allows it."""
         return _read(self._source, self._options, _CHUNK_CELLS, columns)
@@ -120,12 +131,12 @@ def _blamed(name: str) -> Iterator[None]:
         raise InputError(f"There is no file {name}. Check the path.") from None
     except UnicodeError as error:
         raise InputError(
-            f"Cannot decode {name} ({error}). Name its encoding with encoding= (--encoding)."
+            f"Cannot decode {name} ({error}). Name its encoding with encoding=."
         ) from None
     except (pd.errors.ParserError, csv.Error) as error:
         raise InputError(
             f"Cannot read {name}: {str(error).rpartition('error: ')[2].strip()}. Mend that line's "
-            "quotes or cells, or set sep= (--sep) or header= (--header)."
+            "quotes or cells, or set sep= or header=."
         ) from None
     except _DAMAGED as error:
         raise InputError(f"Cannot read {name}: {error}") from None
@@ -180,7 +191,7 @@ def _sheet(name: str, sheet: str | int | None) -> pd.DataFrame:
     if sheet is None:
         tables = [title for title, cells in sheets.items() if min(cells.shape) > 1] or [*sheets][:1]
         if len(tables) > 1:
-            raise InputError(f"It has the sheets {tables}; choose one with sheet= (--sheet).")
+            raise InputError(f"It has the sheets {tables}; choose one with sheet=.")
         sheet = tables[0]
     known = {str(k): cells for k, cells in enumerate(sheets.values(), 1)} | sheets
     if str(sheet) not in known:

@@ -30,11 +30,10 @@ def unusable_columns(table: pd.DataFrame, names: list[str]) -> dict[str, str]:
         if header[position] in wanted:
             (numeric if is_numeric(dtype) else doubtful).append(position)
     head = table.iloc[:_GLANCE].take(numeric, axis=1).to_numpy(dtype=float)
-    whole = np.flatnonzero((head == np.rint(head)).all(axis=0))
+    whole = np.flatnonzero(((head == np.rint(head)) | np.isnan(head)).all(axis=0))
     ordered = np.sort(head[:, whole], axis=0)
-    distinct = whole[(ordered[1:] > ordered[:-1]).all(axis=0)]
-    empty = np.flatnonzero(np.isnan(head).all(axis=0))
-    doubtful += [numeric[column] for column in {*distinct, *empty}]
+    distinct = whole[~(ordered[1:] == ordered[:-1]).any(axis=0)]
+    doubtful += [numeric[column] for column in distinct]  # An empty column is among them.
     doubtful += [position for position in numeric if _is_label(header[position])]
     reasons = {header[j]: _reason(table.iloc[:, j], len(names) == 1) for j in sorted(set(doubtful))}
     return {name: reason for name, reason in reasons.items() if reason}
