@@ -1,5 +1,7 @@
 """The PyMC declaration, NUTS and validation."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -90,3 +92,27 @@ def test_nuts_on_a_badly_scaled_curve(decay):
     table = result.approximation
     assert_allclose(table["nuts_sd"] / table["map_sd"], (27 / 25) ** 0.5, rtol=0.05)
     assert "poor" not in " ".join(result.notes)
+
+
+def test_validation_runs_no_sampler_that_was_not_asked_for(decay, monkeypatch):
+    monkeypatch.setattr(lz.Curve, "_nuts", property(lambda _: pytest.fail("NUTS was run")))
+    model = lz.Curve(DECAY, decay, start={"a": 3, "k": 0.5, "c": 0})
+    result = lz.validate(model, methods=["map"])
+    assert not result.passed
+    assert "not linear" in result.notes[0]
+    with pytest.raises(lz.InputError, match="no method 'gibbs'"):
+        lz.validate(model, methods="gibbs")
+
+
+@pytest.mark.slow
+def test_a_runaway_posterior_is_not_sampled_again_with_shorter_steps():
+    """As k falls the curve nears zero, which fits almost as well: the posterior is improper."""
+    model = lz.Curve(
+        "uptake ~ a*exp(k*age)", lz.datasets.load("oxygen"), start={"a": 0.01, "k": 0.2}
+    )
+    with (
+        mock.patch.object(model._nuts, "sample", wraps=model._nuts.sample) as sample,
+        pytest.warns(lz.ConvergenceWarning, match="give priors or bounds"),
+    ):
+        model.fit("nuts", draws=300, seed=0)
+    assert sample.call_count == 1

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
-from scipy import sparse
+from scipy import sparse, stats
 
 import linzoo as lz
 from linzoo.models import MODELS
@@ -137,6 +137,28 @@ def test_arviz_opens_the_file(saved):
     table = az.summary(az.from_netcdf(saved), var_names=["beta"], kind="stats", round_to="none")
     exact = lz.load(saved).summary().loc["x"]
     assert abs(table.loc["beta[x]", "mean"] - exact["mean"]) < 4 * exact["sd"] / np.sqrt(4000)
+
+
+def test_arviz_scores_a_small_file(data, tmp_path):
+    import arviz as az
+
+    fit = lz.NormalPrior("y ~ 1", data, sigma=3.0).fit(seed=1)
+    lz.save(fit, tmp_path / "fit.nc")
+    y = data["y"].to_numpy()
+    exact = stats.norm.logpdf(y, (y.sum() - y) / 39, 3 * np.sqrt(1 + 1 / 39)).sum()
+    assert az.loo(az.from_netcdf(tmp_path / "fit.nc")).elpd == pytest.approx(exact, abs=0.1)
+
+
+def test_a_large_log_likelihood_is_left_out(data, tmp_path):
+    lz.save(lz.GPrior("y ~ x", data).fit(draws=13_000, seed=1), tmp_path / "fit.nc")
+    with h5py.File(tmp_path / "fit.nc") as file:
+        assert "log_likelihood" not in file
+
+
+def test_labels_that_hdf5_cannot_hold(data, tmp_path):
+    data = data.set_axis([f"a\0{k}" for k in range(40)]).replace({"g": {"b": "b\0c"}})
+    loaded = round_trip(lz.GPrior("y ~ x + g", data).fit(seed=1), data, tmp_path / "fit.nc")
+    assert loaded.model.design.stored_rows.labels.equals(data.index)
 
 
 def test_damage_is_noticed(data, copy):

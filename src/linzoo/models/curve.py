@@ -35,6 +35,8 @@ if TYPE_CHECKING:
 
 __all__ = ["Curve"]
 
+_DEEPEST = 10  # The tree depth at which nutpie cuts a path off.
+
 
 class Curve(Model):
     """Minimise sum(((y - f(x, b)) / sigma)^2) + sum(((b - prior mean) / prior sd)^2).
@@ -151,7 +153,9 @@ class Curve(Model):
         # A curve's posterior often has a steep side, which only shorter steps can follow.
         for target_accept in (0.9, 0.99, 0.999):
             sample, stats = self._nuts.sample(request, target_accept)
-            if not stats["diverging"].any():
+            # Paths that are cut off unfinished come from a posterior with no far side, as when
+            # the curve levels out under a flat prior. Shorter steps would only cover less of it.
+            if not stats["diverging"].any() or np.mean(stats["depth"] >= _DEEPEST) > 0.25:
                 break
         watched = {repr(names[j]): sample.beta[:, j] for j in np.flatnonzero(self.prior.sd)}
         watched |= {} if self.noise_known else {"sigma2": sample.sigma2}

@@ -66,7 +66,7 @@ def resolve_parameters(
             f"({box.lower[j]:g}, {box.upper[j]:g}). Change one or the other."
         )
     for name in compress(names, np.isnan(start)):
-        raise InputError(f"{name!r} has no prior, so it needs a value in start.")
+        raise InputError(f"{name!r} has no prior, so it needs a value from start=.")
     return prior, start[prior.sd > 0], box
 
 
@@ -117,7 +117,8 @@ def require_named(
     for name in (name for name in parameters if name not in valued):
         raise InputError(
             f"{name!r} is not a column of the data, and has no start, prior or fixed value. If it "
-            f"is a parameter, add it to start. If it is a column: {suggest(name, columns)}"
+            f"is a parameter, give it a value with start=. "
+            f"If it is a column: {suggest(name, columns)}"
         )
 
 

@@ -8,8 +8,9 @@ from linzoo.errors import InputError, LinzooWarning
 from linzoo.models import Curve, SpikeSlab
 from linzoo.reports.parameters import leading
 from linzoo.results import Fit
+from linzoo.workflow.check_table import Validation, tabulate
 from linzoo.workflow.curve_validation import linear_twin
-from linzoo.workflow.validation import Reference, Validation, tabulate
+from linzoo.workflow.reference import Reference
 
 __all__ = ["MOST_COEFFICIENTS", "check_draws", "exact_twin"]
 

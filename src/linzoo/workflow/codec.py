@@ -12,8 +12,8 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from linzoo import priors
+from linzoo.analytic.counting import PriorMass
 from linzoo.analytic.model_average import ModelAverage, Moments
-from linzoo.analytic.model_space import PriorMass
 from linzoo.analytic.posterior import Draws
 from linzoo.errors import InputError
 

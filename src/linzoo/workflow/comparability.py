@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from linzoo.data import Design
+from linzoo.data.columns import listing
 from linzoo.errors import InputError
 from linzoo.models import Curve, GPrior, SpikeSlab
 from linzoo.results import Fit
@@ -28,6 +29,8 @@ def require_same_observations(fits: Mapping[str, Fit]) -> None:
                 f"{both} have different responses or rows: the values of {a.response!r} in one "
                 f"are not those of {b.response!r} in the other. Fit both to the same response, "
                 "on the same rows in the same order (and if streamed, with the same weights)."
+                + " They may have left out different rows for missing values: drop those first."
+                * bool(a.dropped_rows or b.dropped_rows)
             )
 
 
@@ -90,7 +93,7 @@ def _mismatch(one: Any, mine: _Vague, other: Any, theirs: _Vague) -> str | None:
     for kind in mine.columns:
         unshared = _unshared(one, mine.columns[kind], other, theirs.columns[kind])
         if unshared:
-            shown = ", ".join(map(repr, unshared[:6])) + ", ..." * (len(unshared) > 6)
+            shown = listing(list(map(repr, unshared)), 6)
             return (
                 f"do not have {kind} priors on the same columns ({shown}), which makes the ratio "
                 "of their evidences arbitrary. State priors for those, or use g-priors."

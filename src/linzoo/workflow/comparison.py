@@ -1,6 +1,6 @@
 """Fits side by side: how well each predicts a row left out, and how probable each is."""
 
-__all__ = ["compare"]
+__all__ = ["compare", "comparison_sheet"]
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -14,6 +14,7 @@ from linzoo.errors import InputError, LinzooWarning, suggest, warn
 from linzoo.models.linear import LinearModel
 from linzoo.priors import require_number
 from linzoo.results import Fit
+from linzoo.results.printing import Sheet
 from linzoo.workflow.comparability import evidence_obstacle, require_same_observations
 from linzoo.workflow.loo import Loo, leave_one_out
 
@@ -52,6 +53,18 @@ def compare(fits: Mapping[str, Fit], prior_odds: Mapping[str, float] | None = No
         warn(note, LinzooWarning)
     table.attrs["notes"] = notes
     return table
+
+
+def comparison_sheet(table: pd.DataFrame) -> Sheet:
+    """The result of `compare` as two narrow tables, without the columns that are empty."""
+    predictive = table.loc[:, "elpd":"weight"].map("{:.2f}".format, na_action="ignore")
+    evidence = table.loc[:, "log_evidence":]
+    if not evidence["log_evidence_mcse"].any():
+        evidence = evidence.drop(columns="log_evidence_mcse")
+    parts = {"Leave-one-out prediction": predictive, "Evidence": evidence}
+    shown = {title: part.dropna(axis=1, how="all") for title, part in parts.items()}
+    tables = {title: part for title, part in shown.items() if not part.empty}
+    return Sheet(f"Comparison of {len(table)} fits", {}, tables, table.attrs["notes"])
 
 
 def _check(fits: Any) -> None:

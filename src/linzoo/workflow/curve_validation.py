@@ -15,7 +15,8 @@ from linzoo.results import Fit
 from linzoo.results.diagnostics import MAX_R_HAT, diagnose, effective_size
 from linzoo.results.printing import Sheet
 from linzoo.workflow.agreement import Check
-from linzoo.workflow.validation import Reference, Validation, arrays_of, identity_check, tabulate
+from linzoo.workflow.check_table import Validation, tabulate
+from linzoo.workflow.reference import Reference, arrays_of, identity_check
 
 __all__ = ["CurveValidation", "linear_twin", "validate_curve"]
 
@@ -65,18 +66,21 @@ def linear_twin(model: Curve) -> NormalPrior:
 
 
 def validate_curve(
-    model: Curve, idata: Any, methods: Sequence[str] | None, draws: int, chains: int, seed: int
+    model: Curve, idata: Any, methods: Sequence[str], draws: int, chains: int, seed: int
 ) -> Validation:
     """What `validate` does with a curve."""
     try:
         twin = linear_twin(model)
     except InputError as reason:
+        if idata is None and "nuts" not in methods:
+            remedy = "Only NUTS can test the MAP fit, so include 'nuts' among the methods."
+            return tabulate({}, [f"{reason} {remedy}"])
         return _by_sampler(model, idata, model.fit("nuts", draws, chains, seed), str(reason))
     reference = Reference(twin.fit("exact", draws, chains, seed))
     if idata is not None:
         return tabulate({"idata": reference.checks(*arrays_of(model, idata))}, [])
     found, notes = {}, []
-    for method in [methods] if isinstance(methods, str) else methods or model.methods:
+    for method in methods:
         fit = model.fit(method, draws, chains, seed)
         found[method] = reference.fit_checks(fit)
         found[method] += _mode_checks(model, twin) if method == "map" else []

@@ -21,6 +21,7 @@ from linzoo.workflow.files import atomic_write
 FORMAT_VERSION = 1
 
 _GROUP = "linzoo"
+_MOST_LIKELIHOODS = 2_000_000  # Rows x draws: 16 MB. More would dwarf the rest of the file.
 _FIELDS = ("method", "seed", "chains", "draws", "stats", "problems", "remarks")
 _DAMAGE = (OSError, LookupError, TypeError, ValueError, AttributeError, RuntimeError)
 
@@ -64,8 +65,11 @@ def _contents(fit: Fit) -> dict[str, Any]:
 def _write(fit: Fit, arrays: Arrays, path: Path) -> None:
     import xarray as xr
 
-    # The rows' log likelihood would dwarf the rest, and X is among the arrays already.
-    tree = fit.to_idata(log_likelihood=False).drop_nodes("constant_data", errors="ignore")
+    has_rows = fit.model.design.stored_rows is not None
+    small = has_rows and fit.n_obs * fit.chains * fit.draws <= _MOST_LIKELIHOODS
+    # X is among the arrays already.
+    tree = fit.to_idata(log_likelihood=small).drop_nodes("constant_data", errors="ignore")
+    tree = tree.map_over_datasets(_with_storable_labels)
     tree[_GROUP] = xr.Dataset(
         {name: (f"{name}_size", values) for name, values in arrays.items()},
         attrs={"checksum": _checksum(arrays)},
@@ -78,6 +82,16 @@ def _write(fit: Fit, arrays: Arrays, path: Path) -> None:
         f"/{_GROUP}": {"contents": packed},
     }
     tree.to_netcdf(path, engine="h5netcdf", encoding=encoding)
+
+
+def _with_storable_labels(group: Any) -> Any:
+    """HDF5 text cannot hold a NUL or a lone surrogate. `load` reads the true labels elsewhere."""
+    labels = {
+        name: [label.replace("\0", "?").encode(errors="replace").decode() for label in index]
+        for name, index in group.indexes.items()
+        if index.inferred_type == "string"
+    }
+    return group.assign_coords(labels)
 
 
 def _checksum(arrays: Arrays) -> int:

@@ -16,7 +16,7 @@ from linzoo.reports.plot.canvas import (
     short,
 )
 from linzoo.results import Fit
-from linzoo.workflow.constants import RidgePath
+from linzoo.workflow.ridge import RidgePath
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
