@@ -198,3 +198,17 @@ def test_validate_exits_by_its_verdict(linzoo, data):
     assert record["passed"] is True
     assert {row["source"] for row in record["table"]} == {"gibbs"}
     assert "FAILED" in linzoo(*command, "--draws", 20, status=1).stdout
+
+
+def test_refusals_say_what_to_type(linzoo, data):
+    sparse = {"a": data["z"][:5], "b": data["w"][-8:], "g": ["yes", "no"] * 15}
+    data.assign(**sparse).to_csv("data.csv", index=False)
+    assert "add - a - b to the formula" in linzoo.refusal("fit", "data.csv", "y ~ .")
+    assert linzoo.json("fit", "data.csv", "y ~ . - a - b")["n_obs"] == 30
+    categories = linzoo.refusal("fit", "data.csv", "g ~ x")
+    assert "holds categories" in categories
+    assert "--missing" not in categories
+    curve = ("fit", "data.csv", "y ~ p + q*x", "--model", "curve")
+    assert "--start" in linzoo.refusal(*curve)
+    assert "Repeat the flag" in linzoo.refusal(*curve, "--start", "p=1,q=2")
+    assert "0 and 1" in linzoo.refusal("fit", "data.csv", "y ~ p*(g=='no')", "--model", "curve")

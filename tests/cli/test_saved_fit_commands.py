@@ -101,3 +101,19 @@ def test_reports(linzoo, data):
     linzoo("report", "f.nc")
     for page in ("r.html", "f.html"):
         assert "y ~ x" in Path(page).read_text(encoding="utf-8")
+
+
+def test_a_report_plots_a_column_that_is_only_transformed(linzoo, data):
+    data.assign(on=np.tile(["true", " false"], 15)).to_csv("data.csv", index=False)
+    linzoo("fit", "data.csv", "y ~ log(x) + on", "--save", "f.nc", "--report", "r.html")
+    linzoo("report", "f.nc", "--data", "data.csv")
+    for page in ("r.html", "f.html"):
+        assert '<img alt="Data and fit"' in Path(page).read_text(encoding="utf-8")
+
+
+def test_a_comparison_report(linzoo, data):
+    for name in "xz":
+        linzoo("fit", "data.csv", f"y ~ {name}", "--model", "g-prior", "--save", f"{name}.nc")
+    assert "would replace" in linzoo.refusal("compare", "z.nc", "x.nc", "--report", "x.nc")
+    linzoo("compare", "z.nc", "x.nc", "--report", "c.html")
+    assert "“x” is the best at predicting" in Path("c.html").read_text(encoding="utf-8")

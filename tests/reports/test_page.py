@@ -189,3 +189,30 @@ def test_a_wide_report_takes_at_most_three_times_as_long(shared, page):
         page(fit)
         seconds.append(time.process_time() - start)
     assert seconds[2] < 3 * seconds[1]
+
+
+def test_a_comparison_gives_hoffs_probabilities(page):
+    """Hoff (2009), Table 9.1, has log evidences of -37.66 and -36.42."""
+    oxygen, hoff = lz.datasets.load("oxygen"), {"g": "n", "shrink_intercept": True, "nu0": 1}
+    formulas = {AWKWARD: "uptake ~ age", "both": "uptake ~ age + aerobic"}
+    fits = {name: lz.GPrior(text, oxygen, **hoff).fit(seed=1) for name, text in formulas.items()}
+    source = page(fits, prior_odds={AWKWARD: 20})
+    summary, odds = words(source, "summary"), 20 * np.exp(-37.66 + 36.42)
+    assert f"“{AWKWARD}” is the most probable, with probability {odds / (1 + odds):.2f}" in summary
+    assert "too small to rely on" in summary
+    assert AWKWARD not in source
+    assert figures(source) == {"Prediction"}
+
+
+def test_a_comparison_says_why_it_has_no_probabilities(page, table):
+    fits = {right: lz.SemiConjugate(f"y ~ {right}", table).fit(seed=1) for right in "ux"}
+    with pytest.warns(lz.LinzooWarning, match="Bayes factors are left out"):
+        summary = words(page(fits), "summary")
+    assert "“x” is the best at predicting a row that is left out, and its lead is clear" in summary
+    assert "Bayes factors are left out" in summary
+    assert "most probable" not in summary
+
+
+def test_the_settings_of_the_model_sampler_are_recorded(page, table):
+    fit = lz.SpikeSlab("y ~ .", table).fit("gibbs", seed=1, tolerance=0.02, max_moves=500_000)
+    assert "tolerance was 0.02, and max_moves was 500,000" in words(page(fit), "versions")

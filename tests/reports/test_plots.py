@@ -254,3 +254,16 @@ def test_bad_requests_are_refused_before_a_figure_opens(table, draw, message):
     with pytest.raises(lz.InputError, match=message):
         draw(lz.GPrior("y ~ x + u", table).fit(seed=1, draws=50))
     assert not pyplot.get_fignums()
+
+
+def test_bands_default_to_the_column_behind_a_transform(table):
+    fit = lz.SpikeSlab("y ~ u + log(x)", table).fit(seed=1)
+    assert lz.plot.bands(fit, data=table).get_xlabel() == "x"
+
+
+def test_bands_hold_text_that_is_only_compared(table):
+    fit = lz.NormalPrior("y ~ x + u + I(g == 'b')", table).fit(seed=1)
+    line = lz.plot.bands(fit, "x", at={"g": "b", "u": 0}, data=table).lines[0]
+    X = np.column_stack([np.ones(40), table["x"], table["u"], table["g"] == "b"])
+    b = np.linalg.lstsq(X, table["y"])[0]
+    np.testing.assert_allclose(line.get_ydata(), b[0] + b[3] + b[1] * line.get_xdata())

@@ -1,12 +1,14 @@
 """From a file, a formula and flags to a model."""
 
-__all__ = ["build_model", "is_large", "read_options"]
+__all__ = ["build_model", "is_large", "read_options", "read_whole"]
 
 import inspect
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
+
+import pandas as pd
 
 from linzoo.cli import values
 from linzoo.cli.flags import ModelFlags, ReadFlags
@@ -39,26 +41,21 @@ def read_options(flags: ReadFlags) -> dict[str, Any]:
     return {name: value for name, value in vars(flags).items() if name != "stream"}
 
 
+def read_whole(file: str, flags: ReadFlags) -> pd.DataFrame:
+    """The table, with a label of its own on each row, which a Parquet file need not have."""
+    table = read_table(file, **read_options(flags))
+    return table if table.index.is_unique else table.reset_index(drop=True)
+
+
 def is_large(file: str) -> bool:
     """Whether a file is better read in chunks."""
-    path = Path(file).expanduser()
-    if not path.is_file():
-        return False
-    if read_chunks(path).is_columnar:
-        from pyarrow import ArrowException, parquet
-
-        try:
-            shape = parquet.read_metadata(path)
-        except (ArrowException, OSError):
-            return False  # The reader says what is wrong with it.
-        return 8 * shape.num_rows * shape.num_columns > LARGE_BYTES
-    return path.stat().st_size * (3 if path.suffix.lower() == ".gz" else 1) > LARGE_BYTES
+    return Path(file).expanduser().is_file() and read_chunks(file).estimated_bytes() > LARGE_BYTES
 
 
 def build_model(
     file: str, formula: str, flags: ModelFlags, reading: ReadFlags, needs_rows: bool = False
-) -> Model:
-    """The flags are checked before the file is read."""
+) -> tuple[Model, pd.DataFrame | None]:
+    """The model, and its table unless that is streamed. The flags are checked before it is read."""
     if flags.model not in MODELS:
         raise InputError(f"--model: there is no {flags.model!r}. {suggest(flags.model, MODELS)}")
     kind: Any = MODELS[flags.model]
@@ -68,8 +65,10 @@ def build_model(
             raise InputError("NUTS and curves need every row in memory. Leave out --stream.")
     elif stream is None and (stream := is_large(file)):
         warn(f"{file} is large, so it is streamed; --no-stream keeps the rows.", DataWarning)
-    data = (read_chunks if stream else read_table)(file, **read_options(reading))
-    return kind(formula, data, **options)
+    if stream:
+        return kind(formula, read_chunks(file, **read_options(reading)), **options), None
+    table = read_whole(file, reading)
+    return kind(formula, table, **options), table
 
 
 def _options(flags: ModelFlags) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from typer import Argument, Option
 
 from linzoo import reports, workflow
 from linzoo.cli import values
-from linzoo.cli.building import build_model
+from linzoo.cli.building import build_model, read_whole
 from linzoo.cli.flags import ModelFlags, ReadFlags, Texts, with_flag_groups
 from linzoo.cli.output import (
     check_outputs,
@@ -25,9 +25,11 @@ from linzoo.cli.output import (
     rows,
 )
 from linzoo.cli.predictions import write_predictions
+from linzoo.cli.spelling import flags_of
 from linzoo.errors import InputError
-from linzoo.results.printing import Sheet
+from linzoo.reports.comparison_page import report_comparison
 from linzoo.results.summaries import check_interval
+from linzoo.workflow.comparison import comparison_sheet
 from linzoo.workflow.files import atomic_write
 
 app = typer.Typer(
@@ -42,6 +44,7 @@ File = Annotated[str, Argument(metavar="FILE", help=_FILE_HELP)]
 Formula = Annotated[str, Argument(metavar="FORMULA", help='Such as "y ~ x * g", or "y ~ ."')]
 Saved = Annotated[Path, Argument(metavar="FIT", help="A file written by fit --save.")]
 Json = Annotated[bool, Option("--json", help="Print JSON instead of tables.")]
+Report = Annotated[Path | None, Option(metavar="F.html", help="Write a report.")]
 Draws = Annotated[int, Option(metavar="N", help="Draws kept from each chain.")]
 Chains = Annotated[int, Option(metavar="N", help="The number of chains.")]
 Prob = Annotated[float, Option(metavar="P", help="The intervals' probability.")]
@@ -72,7 +75,7 @@ def _linzoo(
     Example:
       linzoo fit example:diabetes "progression ~ ."
     """
-    context.with_resource(reporting())
+    context.with_resource(reporting(flags_of(context.command)))
 
 
 @app.command()
@@ -96,7 +99,7 @@ def fit(
     prob: Prob = 0.95,
     interval: Interval = "hdi",
     save: Annotated[Path | None, Option(metavar="F.nc", help="Save the fit.")] = None,
-    report: Annotated[Path | None, Option(metavar="F.html", help="Write a report.")] = None,
+    report: Report = None,
     json: Json = False,
 ) -> None:
     """Fit a model and print its posterior.
@@ -110,14 +113,14 @@ def fit(
     """
     check_interval(prob, interval)
     check_outputs([save, report], [file, flags.prior_cov])
-    model = build_model(file, formula, flags, reading, needs_rows=method == "nuts")
+    model, table = build_model(file, formula, flags, reading, needs_rows=method == "nuts")
     result = model.fit(method, draws, chains, seed, tolerance, max_moves=max_moves)
     # Files come first, since a closed pipe ends the program; a failed write still prints the fit.
     try:
         if save:
             workflow.save(result, save)
         if report:
-            reports.report(result, report)
+            reports.report(result, report, data=table)
     finally:
         if json:
             print_json(fit_record(result, result.summary(prob, interval)), result.notes)
@@ -133,7 +136,7 @@ def validate(
     flags: ModelFlags,
     reading: ReadFlags,
     method: Annotated[
-        Texts, Option(metavar="NAME", help="exact, gibbs or nuts; all by default. Repeatable.")
+        Texts, Option(metavar="NAME", help="exact, gibbs, nuts or map; all by default. Repeatable.")
     ] = None,
     draws: Draws = 2500,
     chains: Chains = 4,
@@ -146,7 +149,7 @@ def validate(
     Example:
       linzoo validate example:oxygen "uptake ~ age" --model semi-conjugate
     """
-    model = build_model(file, formula, flags, reading, needs_rows="nuts" in (method or ()))
+    model, _ = build_model(file, formula, flags, reading, needs_rows="nuts" in (method or ()))
     result = workflow.validate(model, methods=method, draws=draws, chains=chains, seed=seed)
     if json:
         record = {"passed": result.passed, "threshold": result.threshold, "n_obs": model.design.n}
@@ -202,39 +205,43 @@ def compare(
     prior_odds: Annotated[
         Texts, Option(metavar="NAME=ODDS", help="A fit's prior odds; 1 by default. Repeatable.")
     ] = None,
+    report: Report = None,
     json: Json = False,
 ) -> None:
     """Compare saved fits by leave-one-out prediction and by evidence.
 
     \b
     Example:
-      linzoo compare small.nc large.nc --prior-odds small=2
+      linzoo compare small.nc large.nc --prior-odds small=2 --report both.html
     """
     distinct = len({path.stem for path in saved}) == len(saved)
     paths = {path.stem if distinct else str(path): path for path in saved}
     if len(paths) < max(len(saved), 2):
         raise InputError("Give two or more saved fits, each once.")
     odds = values.by_name(prior_odds or [], values.number)
-    table = workflow.compare({name: workflow.load(path) for name, path in paths.items()}, odds)
+    check_outputs([report], saved)
+    fits = {name: workflow.load(path) for name, path in paths.items()}
+    table = workflow.compare(fits, odds)
+    if report:
+        report_comparison(fits, table, report)
     if json:
         print_json({"comparison": rows(table)}, table.attrs["notes"])
-        return
-    predictive = table.loc[:, "elpd":"weight"].map("{:.2f}".format, na_action="ignore")
-    parts = {
-        "Leave-one-out prediction": predictive,
-        "Evidence": table.loc[:, "log_evidence":],
-    }
-    shown = {title: part.dropna(axis=1, how="all") for title, part in parts.items()}
-    tables = {title: part for title, part in shown.items() if not part.empty}
-    print_sheet(Sheet(f"Comparison of {len(table)} fits", {}, tables, table.attrs["notes"]))
+    else:
+        print_sheet(comparison_sheet(table))
 
 
 @app.command()
+@with_flag_groups
 def report(
     saved: Saved,
+    reading: ReadFlags,
     output: Annotated[
         Path | None,
         Option("--output", "-o", metavar="F.html", help="By default FIT's name, with .html."),
+    ] = None,
+    data: Annotated[
+        str | None,
+        Option(metavar="FILE", help="The fitted file, to plot a column that is only transformed."),
     ] = None,
 ) -> None:
     """Write a saved fit's report, as one HTML file that works offline.
@@ -244,6 +251,6 @@ def report(
       linzoo report diabetes.nc -o diabetes.html
     """
     result, output = workflow.load(saved), output or saved.with_suffix(".html")
-    check_outputs([output], [saved])
-    reports.report(result, output)
+    check_outputs([output], [saved, data])
+    reports.report(result, output, data=None if data is None else read_whole(data, reading))
     note(f"Wrote {output}.")

@@ -6,7 +6,7 @@ import json
 import math
 import textwrap
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -14,16 +14,19 @@ from typing import Any
 import pandas as pd
 import typer
 
+from linzoo.cli.spelling import as_flags
 from linzoo.errors import InputError, LinzooWarning
 from linzoo.results import Fit, ModeFit, SelectionFit
 from linzoo.results.printing import Sheet
 from linzoo.workflow.files import check_writable
 
 _said: list[str] = []
+_flags: dict[str, str] = {}
 
 
 def note(message: str) -> None:
     """Say something on standard error, once in a command."""
+    message = as_flags(message, _flags)
     if message not in _said:
         _said.append(message)
         _say(f"Note: {message}")
@@ -37,16 +40,17 @@ def _say(text: str) -> None:
 
 
 @contextmanager
-def reporting() -> Iterator[None]:
+def reporting(flags: Mapping[str, str]) -> Iterator[None]:
     """Within this, warnings become notes, and bad input becomes a message and exit status 2."""
     _said.clear()
+    _flags.update(flags)
     with warnings.catch_warnings():
         warnings.simplefilter("always", LinzooWarning)
         warnings.showwarning = lambda message, *_, **__: note(str(message))
         try:
             yield
         except InputError as error:
-            typer.echo(f"Error: {error}", err=True)
+            typer.echo(f"Error: {as_flags(str(error), flags)}", err=True)
             raise typer.Exit(2) from None
 
 

@@ -32,8 +32,6 @@ def write_predictions(
     blank = 0
     for place, (written, table) in enumerate(_readings(fit, file, reading)):
         band = fit.predict(table, **options)
-        # Reading leaves out a row in which every value is missing, but it must keep its place.
-        band = band if len(band) == len(written) else band.reindex(written.index)
         blank += int(band["lower"].isna().sum())
         written = written.rename(columns={name: f"{name}_input" for name in band.columns})
         _inert(pd.concat([written, band], axis=1)).to_csv(out, index=False, header=place == 0)
@@ -75,7 +73,7 @@ def _rereadable(file: str) -> Iterator[str]:
 
 def _coded(fit: Fit) -> Iterator[str]:
     """The factors with a level, such as 007 or NA, that the reader would not leave as it is."""
-    encoder: Any = fit.model.design.encoder
+    encoder = fit.model.design.encoder
     for name, levels in encoder.levels.items():
         cells = pd.Series(levels, dtype=str)
         if name in encoder.factors and (cells.isin(MISSING) | cells.str.fullmatch(_NUMBER)).any():

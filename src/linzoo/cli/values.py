@@ -58,6 +58,8 @@ def by_name[T](entries: list[str], read: Callable[[str], T]) -> dict[str, T]:
         name, _, value = (part.strip() for part in entry.rpartition("="))
         if not name:
             raise InputError(f"{entry!r} needs a name: write NAME=VALUE.")
+        if re.search(r"=[-+.\d][^,()]*,[^()]*$", name):
+            raise InputError(f"{entry!r} holds several entries. Repeat the flag for each.")
         if name in found:
             raise InputError(f"{name!r} is given twice. Keep one.")
         found[name] = read(value)

@@ -10,7 +10,7 @@ from linzoo.reports.observations import noise_sd
 from linzoo.reports.parameters import leading, slopes
 from linzoo.results import Fit, ModeFit, SelectionFit
 
-__all__ = ["count", "findings", "tensions"]
+__all__ = ["count", "findings", "listed", "tensions"]
 
 
 def count(number: int, noun: str) -> str:
@@ -18,7 +18,7 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def _listed(items: Sequence[str], most: int = 6) -> str:
+def listed(items: Sequence[str], most: int = 6) -> str:
     """Such as "a, b and 3 more"."""
     shown = [*items[:most], *[f"{len(items) - most:,} more"] * (len(items) > most)]
     return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
@@ -38,7 +38,7 @@ def _selection(fit: SelectionFit) -> list[str]:
     among = f"Of {count(len(inclusion), 'candidate term')}"
     if len(sure):
         sentences = [
-            f"{among}, {_listed(list(sure.index), 10)} {_is(sure)} in the model with "
+            f"{among}, {listed(list(sure.index), 10)} {_is(sure)} in the model with "
             "probability above 0.95."
         ]
     else:
@@ -61,7 +61,7 @@ def _is(terms: pd.Series) -> str:
 
 
 def _probable(inclusion: pd.Series) -> str:
-    return _listed([f"{term} ({probability:.2g})" for term, probability in inclusion.items()])
+    return listed([f"{term} ({probability:.2g})" for term, probability in inclusion.items()])
 
 
 def _groups(fit: SelectionFit) -> list[str]:
@@ -71,7 +71,7 @@ def _groups(fit: SelectionFit) -> list[str]:
         return []
     others = f" The same holds for {count(len(groups) - 1, 'other group')}." * (len(groups) > 1)
     return [
-        f"At least one of the correlated terms {_listed(groups[0], 4)} is in with probability "
+        f"At least one of the correlated terms {listed(groups[0], 4)} is in with probability "
         f"0.95 or more.{others}"
     ]
 
@@ -107,14 +107,14 @@ def _overlap(fit: Fit) -> list[str]:
     if not parents:
         return []
     return [
-        f"Read {_listed(parents, 4)} together with the interactions or powers in the formula: "
+        f"Read {listed(parents, 4)} together with the interactions or powers in the formula: "
         "alone, a slope holds only where those vanish."
     ]
 
 
 def _estimates(summary: pd.DataFrame, most: int) -> str:
     rows = summary[["mean", "lower", "upper"]].itertuples()
-    return _listed([f"{name} = {_with_interval(*values)}" for name, *values in rows], most)
+    return listed([f"{name} = {_with_interval(*values)}" for name, *values in rows], most)
 
 
 def _with_interval(mean: float, lower: float, upper: float) -> str:
@@ -147,7 +147,7 @@ def tensions(fit: Fit) -> list[str]:
             "are the intervals, or the model or a prior is wrong."
         )
     if len(pulled):
-        found.append(f"The data pull {_listed(list(pulled.index))} over 3 sds from the prior mean.")
+        found.append(f"The data pull {listed(list(pulled.index))} over 3 sds from the prior mean.")
     return found
 
 

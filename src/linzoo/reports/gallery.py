@@ -9,6 +9,8 @@ from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
+import pandas as pd
+
 from linzoo.errors import InputError
 from linzoo.models.linear import LinearModel
 from linzoo.reports import plot
@@ -18,7 +20,13 @@ from linzoo.reports.plot.canvas import axes
 from linzoo.reports.plot.diagnostics import MOST_CHECKED
 from linzoo.results import Fit, ModeFit, SelectionFit
 
-__all__ = ["Exhibit", "check_figures", "diagnostic_figures", "estimate_figures"]
+__all__ = [
+    "Exhibit",
+    "check_figures",
+    "comparison_figures",
+    "diagnostic_figures",
+    "estimate_figures",
+]
 
 _PANELS = 6
 _MOST_SHAPES, _MOST_VERTICES = 200, 2400  # Past these an image is the smaller.
@@ -146,8 +154,7 @@ def _prior_figure(fit: Fit) -> Exhibit:
 
 def _selection_figures(fit: SelectionFit) -> list[Exhibit]:
     # A certain term has no spike to show, so the panels go to those in doubt.
-    likeliest = fit.inclusion.nlargest(30)
-    doubtful = (likeliest - 0.6).abs().nsmallest(3).index
+    doubtful = (fit.inclusion - 0.5).abs().nsmallest(3).index
     design = fit.model.design
     names = [design.names[design.find_term(term).columns[0]] for term in doubtful]
     return [
@@ -212,6 +219,15 @@ def _chain_figures(fit: Fit) -> list[Exhibit]:
             partial(plot.rank, fit),
         ),
     ]
+
+
+def comparison_figures(table: pd.DataFrame) -> list[Exhibit]:
+    """For the result of `linzoo.compare`."""
+    caption = (
+        "How far each fit falls short of the best at predicting a row that is left out. A bar "
+        "spans two standard errors each way; one that reaches zero may be no worse."
+    )
+    return [_single("Prediction", caption, partial(plot.comparison, table))]
 
 
 def check_figures(fit: Fit, exact: Fit | None) -> list[Exhibit]:

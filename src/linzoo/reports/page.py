@@ -1,8 +1,7 @@
 """A fit as one self-contained HTML file."""
 
 import os
-import platform
-from importlib import metadata
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,61 +9,65 @@ import numpy as np
 import pandas as pd
 
 from linzoo.analytic.parallel import single_blas_thread
+from linzoo.errors import InputError
 from linzoo.models import Curve
 from linzoo.reports import gallery
-from linzoo.reports.findings import count, findings, tensions
+from linzoo.reports.comparison_page import report_comparison
+from linzoo.reports.findings import findings, tensions
 from linzoo.reports.observations import shown_rows
 from linzoo.reports.parameters import leading, require_fit
 from linzoo.reports.plot.responses import MOST_POINTS
+from linzoo.reports.rendering import write_page
 from linzoo.reports.slices import matching_rows
 from linzoo.reports.verdict import judge
 from linzoo.results import Fit, ModeFit
-from linzoo.results.printing import readable
-from linzoo.workflow.files import atomic_write, check_writable
+from linzoo.workflow.comparison import compare
+from linzoo.workflow.files import check_writable
 
 __all__ = ["report"]
 
 _MOST_LISTED, _MOST_CROSSED = 30, 8
-_PACKAGES = ("linzoo", "numpy", "scipy", "numba", "pandas", "pymc", "nutpie", "arviz", "matplotlib")
 
 
 @single_blas_thread()
 def report(
-    fit: Fit, path: str | os.PathLike[str], *, title: str | None = None, data: Any = None
+    fit: Fit | Mapping[str, Fit],
+    path: str | os.PathLike[str],
+    *,
+    title: str | None = None,
+    data: Any = None,
+    prior_odds: Mapping[str, float] | None = None,
 ) -> Path:
     """Write what a fit found, and whether it can be trusted, as a page that works offline.
 
     Parameters
     ----------
+    fit : Fit, or mapping of name to Fit
+        Several fits give a page that compares them.
     title : str, optional
         By default it names the response.
     data : table, optional
         The fitted table, for the figure of the data when a column enters only through a
         transform, such as ``log(x)``.
+    prior_odds : mapping of name to number, optional
+        For several fits, as in `linzoo.compare`.
 
     Returns
     -------
     Path
         ``path``. A failure leaves any file that was there as it was.
     """
-    from jinja2 import Environment, PackageLoader, StrictUndefined
-
-    require_fit(fit)
     check_writable(path)
+    if isinstance(fit, Mapping):
+        if data is not None:
+            raise InputError("A comparison has no figure of the data. Leave out data=.")
+        return report_comparison(fit, compare(fit, prior_odds), path, title)
+    require_fit(fit)
+    if prior_odds is not None:
+        raise InputError("prior_odds= is for several fits, as in report({'a': fit, 'b': other}).")
     if data is not None:  # A figure's refusal would only be printed on the page.
         matching_rows(fit.model.design, shown_rows(fit, MOST_POINTS, "Passing data="), data)
-    environment = Environment(
-        loader=PackageLoader(__package__),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {"readable": readable, "count": count}
-    page = environment.get_template("report.html").render(_contents(fit, title, data))
-    with atomic_write(path) as draft:
-        draft.write_text(page, encoding="utf-8", errors="replace")
-    return Path(path)
+    return write_page("report.html", _contents(fit, title, data), path)
 
 
 def _contents(fit: Fit, title: str | None, data: Any) -> dict[str, Any]:
@@ -87,8 +90,6 @@ def _contents(fit: Fit, title: str | None, data: Any) -> dict[str, Any]:
         "figures": gallery.estimate_figures(fit, data),
         "diagnostics": gallery.diagnostic_figures(fit),
         "checks": gallery.check_figures(fit, verdict.exact),
-        "versions": {"Python": platform.python_version()}
-        | {name: metadata.version(name) for name in _PACKAGES},
     }
 
 
@@ -124,4 +125,6 @@ def _prior_table(fit: Fit) -> pd.DataFrame | None:
         return None
     # Under these names the mean is printed with enough digits to resolve the sd.
     table = fit.model.prior_table().rename(columns={"prior_mean": "mean", "prior_sd": "sd"})
+    if (table["prior"] == "flat").all():
+        return None
     return table[table.index.isin(leading(fit, _MOST_LISTED))]

@@ -8,7 +8,9 @@ import pandas as pd
 
 from linzoo.analytic.arrays import Floats
 from linzoo.data import Design, Rows
+from linzoo.data.cells import as_numbers
 from linzoo.errors import InputError, suggest
+from linzoo.models.linear import LinearModel
 from linzoo.reports.observations import fitted
 from linzoo.reports.parameters import leading
 from linzoo.results import Fit
@@ -65,8 +67,14 @@ def _levels_of(design: Design, name: str, X: Floats) -> Any:
 
 def _not_kept(name: str) -> InputError:
     return InputError(
-        f"The fit keeps {name!r} only as it was transformed. Pass the fitted table as data=."
+        f"The fit keeps {name!r} only as it was transformed. Pass the fitted table as data= "
+        "(to linzoo report, as --data)."
     )
+
+
+def _factors(design: Design) -> list[str]:
+    """The columns with levels, and those of text that is only compared, as in ``I(g == 'a')``."""
+    return sorted({*design.encoder.levels, *design.encoder.factors})
 
 
 def matching_rows(design: Design, rows: Rows, data: Any) -> pd.DataFrame:
@@ -77,11 +85,14 @@ def matching_rows(design: Design, rows: Rows, data: Any) -> pd.DataFrame:
     else:
         places = np.flatnonzero(table.index.isin(rows.labels))
     found = len(places) == len(rows.y) and places.min() >= 0
-    if not found or not np.allclose(design.encoder.matrix(table.iloc[places]), rows.X, atol=0):
+    rounding = 1e-12 * abs(rows.X).max(axis=0)
+    if not found or not np.allclose(
+        design.encoder.matrix(table.iloc[places]), rows.X, atol=rounding
+    ):
         raise InputError("data must be the table that was fitted, with a unique label on each row.")
     table = table.iloc[places][design.encoder.variables].reset_index(drop=True)
-    for name in table.columns.difference(list(design.encoder.levels)):
-        table[name] = pd.to_numeric(table[name], errors="coerce").astype(float)
+    for name in table.columns.difference(_factors(design)):
+        table[name] = as_numbers(table[name])
     return table
 
 
@@ -91,11 +102,14 @@ def _choose_columns(
     if table.columns.empty:
         raise InputError("The model has no column to plot against. See plot.predictive_check.")
     levels = fit.model.design.encoder.levels
+    factors = _factors(fit.model.design)
     if x is None:
-        ranked = [name for name in leading(fit, 10) if name in table] + list(table.columns[:50])
-        x = min(ranked, key=lambda name: name in levels or table[name].nunique() <= 2)
+        ranked = [*_leading_columns(fit), *table.columns[:50]]
+        x = min(ranked, key=lambda name: name in factors or table[name].nunique() <= 2)
     for name in (x,) if by is None else (x, by):
         _require_column(table, name)
+    if x in factors and x not in levels:
+        raise InputError(f"{x!r} is text that the formula only compares. Plot another column as x.")
     if len(levels.get(x, ())) > _MOST_LEVELS:
         raise InputError(f"{x!r} has more than {_MOST_LEVELS} levels. Choose another column as x.")
     if by is None and table.shape[1] == 2:
@@ -107,6 +121,14 @@ def _choose_columns(
             "a column at one value, use at=."
         )
     return x, by
+
+
+def _leading_columns(fit: Fit) -> list[str]:
+    """The user's columns behind the leading coefficients, as x is behind ``log(x)``."""
+    if not isinstance(fit.model, LinearModel):
+        return []
+    design = fit.model.design
+    return design.encoder.select([design.names.index(name) for name in leading(fit, 10)]).variables
 
 
 def _require_column(table: pd.DataFrame, name: str) -> None:
@@ -122,7 +144,7 @@ def _hold(
         _require_column(table, name)
         if name in free:
             raise InputError(f"{name!r} varies in this plot, so leave it out of at=.")
-    factors = [name for name in design.encoder.levels if name in table]
+    factors = [name for name in _factors(design) if name in table]
     numbers = table.drop(columns=factors)
     # The lower median is a value that occurs, which matters for a column of zeros and ones.
     medians = np.quantile(numbers.to_numpy(float), 0.5, axis=0, method="lower")

@@ -3,6 +3,7 @@
 Our own take ``ax=`` and return the axes. ArviZ's lay out their own panels, and return the figure.
 """
 
+from linzoo.reports.plot.comparisons import comparison
 from linzoo.reports.plot.densities import against_exact, prior_posterior, spike_and_slab
 from linzoo.reports.plot.diagnostics import loo_pit, predictive_check, rank, trace
 from linzoo.reports.plot.estimates import forest, sensitivity
@@ -13,6 +14,7 @@ from linzoo.reports.plot.responses import bands, residuals
 __all__ = [
     "against_exact",
     "bands",
+    "comparison",
     "error_budget",
     "forest",
     "inclusion",
