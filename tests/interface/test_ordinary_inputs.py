@@ -227,6 +227,7 @@ def test_a_certain_term_is_told_from_a_stuck_one():
         (lambda t: lz.SpikeSlab("y ~ .", t, weights=-np.ones(50)), "weight"),
         (lambda t: lz.GPrior("y ~ .", t).fit(draws=10**9), "limit"),
         (lambda t: lz.SpikeSlab("y ~ .", t).fit(draws=10**9), "limit"),
+        (lambda t: lz.SemiConjugate.from_arrays(np.tile(t, 1300), t.y), "5,000 coefficients"),
         (lambda t: lz.GPrior("y ~ .", t).fit(seed=-1), "seed"),
         (lambda t: lz.GPrior("y ~ .", t).fit().summary(prob=95), "prob"),
         (lambda t: lz.GPrior("y ~ .", t).fit().predict(t, kind="link"), "kind"),

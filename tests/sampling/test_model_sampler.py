@@ -3,6 +3,7 @@ import pytest
 from scipy import special, stats
 
 import linzoo as lz
+from linzoo.analytic.counting import count_prior
 from linzoo.samplers.birth_death import batch_means_error
 
 
@@ -142,3 +143,37 @@ def test_the_counted_prior_with_factors_and_a_cap(prior):
     )
     fit = lz.SpikeSlab("y ~ .", table, model_prior=prior, max_size=4).fit()
     np.testing.assert_allclose(fit.prior_inclusion, mass @ z / mass.sum())
+
+
+@pytest.mark.parametrize("max_size", [None, 5])
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "(a + b + c + d)^2",
+        "a*f + b*f + I(a**2) + c",
+        "a*b*c + d",
+        "(a + b + c)^2 + I(a**2) + I(b**2) + I(c**2)",
+    ],
+)
+def test_counting_under_heredity_matches_a_list_of_the_models(formula, max_size):
+    rng = np.random.default_rng(0)
+    table = {name: rng.normal(size=40) for name in "yabcd"} | {"f": list("pqrs") * 10}
+    model = lz.SpikeSlab(f"y ~ {formula}", table, max_size=max_size)
+    terms, names = model.design.terms, list(model.candidates)
+    z = np.indices([2] * len(terms)).reshape(len(terms), -1).T
+    for child, term in enumerate(terms):
+        z = z[np.all(z[:, [child]] <= z[:, [names.index(p) for p in term.parents]], axis=1)]
+    z = z[z @ [len(term.columns) for term in terms] <= (max_size or 99)]
+    mass = special.beta(1 + z.sum(axis=1), 1 + len(terms) - z.sum(axis=1))
+    counted = count_prior(model.selection.space)
+    np.testing.assert_allclose(counted.inclusion, mass @ z / mass.sum())
+    assert counted.log_total == pytest.approx(np.log(mass.sum()))
+
+
+def test_the_prior_of_all_pairwise_interactions_is_exact(diabetes):
+    fit = lz.SpikeSlab("progression ~ .^2", diabetes).fit(seed=1, tolerance=0.05)
+    mains, pairs = np.ogrid[:11, :46]
+    ways = special.comb(10, mains) * special.comb(special.comb(mains, 2), pairs)
+    mass = ways * special.beta(1 + mains + pairs, 56 - mains - pairs)
+    expected = [np.sum(mass * mains) / 10, np.sum(mass * pairs) / 45] / mass.sum()
+    np.testing.assert_allclose(fit.prior_inclusion[["bmi", "age:sex"]], expected)

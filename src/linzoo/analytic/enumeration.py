@@ -7,9 +7,10 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from linzoo.analytic.arrays import Floats, Ints
+from linzoo.analytic.counting import PriorMass, count_prior
 from linzoo.analytic.evidence_table import Tabulator
 from linzoo.analytic.model_average import BEST_KEPT, ModelAverage, Moments
-from linzoo.analytic.model_space import ModelSpace, PriorMass
+from linzoo.analytic.model_space import ModelSpace
 from linzoo.analytic.parallel import Progress, no_progress, workers
 from linzoo.analytic.reduction import UNEXPLAINED_FLOOR, triangle
 from linzoo.analytic.subsets import Selection
@@ -88,7 +89,7 @@ def exact_prior(selection: Selection) -> PriorMass:
     space, k = selection.space, len(selection.columns)
     pivots = abs(np.diag(triangle(selection.normalised(np.arange(k)).T))[:k])
     independent = len(pivots) == k and bool(np.all(pivots > selection.tolerance))
-    counted = space.counted_prior() if independent else None
+    counted = count_prior(space) if independent else None
     if counted is not None:
         return counted
     walked = enumerate_selection(selection, 1, np.random.SeedSequence(0), prior_only=True)

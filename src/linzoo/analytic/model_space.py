@@ -1,10 +1,8 @@
 """Which models are admissible, and their prior probabilities. Both engines read this."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -13,15 +11,7 @@ from linzoo.analytic.arrays import Floats, Ints
 from linzoo.errors import InputError
 from linzoo.priors import Bernoulli, BetaBinomial, ModelPrior, Uniform
 
-__all__ = ["ModelSpace", "PriorMass", "default_model_prior", "model_space"]
-
-
-class PriorMass(NamedTuple):
-    """The prior over admissible models: the log of its total, and its shares by term and size."""
-
-    log_total: float
-    inclusion: Floats
-    sizes: Floats
+__all__ = ["ModelSpace", "default_model_prior", "model_space"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,49 +59,6 @@ class ModelSpace:
         if orphan or self.widths[terms].sum() > self.max_columns:
             return -np.inf
         return float(self.size_prior[len(terms)] + self.log_odds[terms].sum())
-
-    def counted_prior(self) -> PriorMass | None:
-        """The prior by counting, where terms are of a few interchangeable kinds; else None."""
-        if any(self.parents):
-            return None
-        labels = list(zip(self.widths.tolist(), self.log_odds.tolist(), strict=True))
-        kinds = Counter(labels)
-        if len(kinds) > 12:
-            return self._independent_prior()
-        by_size = self._log_mass_by_size(kinds)
-        total = float(special.logsumexp(by_size))
-        share = {
-            kind: -np.expm1(
-                special.logsumexp(self._log_mass_by_size(kinds - Counter([kind]))) - total
-            )
-            for kind in kinds
-        }
-        return PriorMass(total, np.array([share[kind] for kind in labels]), np.exp(by_size - total))
-
-    def _log_mass_by_size(self, kinds: Counter[tuple[int, float]]) -> Floats:
-        most = min(len(self), self.max_columns)
-        surplus = min(int(self.starts[-1]) - len(self), self.max_columns)
-        mass = np.full((most + 1, surplus + 1), -np.inf)  # By terms, and by columns beyond those.
-        mass[0, 0] = 0.0
-        for position, ((width, log_odds), count) in enumerate(kinds.most_common()):
-            before = mass[: 1 if position == 0 else None].copy()
-            for j in range(1, min(count, self.max_columns // width) + 1):
-                ways = j * log_odds - np.log(count + 1) - special.betaln(j + 1, count - j + 1)
-                into = mass[j : j + len(before), j * (width - 1) :]
-                np.logaddexp(into, before[: len(into), : into.shape[1]] + ways, out=into)
-        mass[np.add.outer(np.arange(most + 1), np.arange(surplus + 1)) > self.max_columns] = -np.inf
-        return np.logaddexp.reduce(mass, axis=1) + self.size_prior[: most + 1]
-
-    def _independent_prior(self) -> PriorMass | None:
-        """A Bernoulli prior that the cap leaves untouched."""
-        if np.ptp(self.size_prior) > 0:
-            return None
-        inclusion, sizes = special.expit(self.log_odds), np.ones(1)
-        most = self.max_columns // int(self.widths.max())
-        for p in inclusion:
-            sizes = np.convolve(sizes, [1 - p, p])[: most + 1]
-        capped = self.max_columns < self.starts[-1] and sizes.sum() < 1 - 1e-10
-        return None if capped else PriorMass(0.0, inclusion, sizes)
 
 
 def default_model_prior(terms: int, n: int) -> BetaBinomial:

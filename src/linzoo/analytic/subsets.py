@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import lapack, qr, solve_triangular
 
 from linzoo.analytic.arrays import Floats, Ints
 from linzoo.analytic.inputs import check_noise_prior
@@ -209,5 +209,7 @@ def _project_out(reduction: Reduction, fixed: list[int], columns: Ints) -> tuple
         return means, reduction.factor[first:, first:]  # No copy, which matters for wide data.
     body = reduction.factor[first:, order]
     others = [place for place, j in enumerate(fixed) if j >= first]
-    body = (body.T @ np.linalg.qr(body[:, others], mode="complete")[0]).T
+    if 0 < len(others) <= len(body):
+        mirrors = qr(body[:, others], mode="raw")[0]
+        body = lapack.dormqr("L", "T", *mirrors, body, 64 * body.shape[1])[0]
     return triangle(np.vstack([means, body[: len(others)]])), body[len(others) :, len(fixed) :]

@@ -19,7 +19,7 @@ from linzoo.errors import InputError
 from linzoo.models.base import Model, Request
 from linzoo.results import Fit
 from linzoo.results.diagnostics import convergence_problems
-from linzoo.results.limits import require_cells
+from linzoo.results.limits import MAX_JOINT, require_cells
 
 if TYPE_CHECKING:
     from linzoo.models.nuts import Nuts
@@ -151,6 +151,14 @@ class SingleModel(LinearModel):
     """A model with one set of columns, whose ``posterior`` is known exactly."""
 
     posterior: GaussianPosterior | ZellnerPosterior
+
+    def __init__(self, design: Design, **options: Any) -> None:
+        if len(design.names) > MAX_JOINT:
+            raise InputError(
+                f"{type(self).__name__} takes at most {MAX_JOINT:,} coefficients, and there are "
+                f"{len(design.names):,}. Use SpikeSlab, which takes any number, or fewer terms."
+            )
+        super().__init__(design, **options)
 
     @property
     def log_evidence(self) -> float:

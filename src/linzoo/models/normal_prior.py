@@ -111,7 +111,8 @@ class NormalPrior(SingleModel):
             raise InputError("Every coefficient is fixed, which leaves nothing to fit.")
         require_identified(design.reduction, self.prior, design.names)
         self.scales_with_sigma = bool(ridge) and self.sigma is None
-        if self.scales_with_sigma:
+        # With no prior in the coefficients' own units, the posterior is a single Student t.
+        if self.sigma is None and (ridge or not self.prior.measured.any()):
             self.posterior, self.mode = solve_ridge(design.reduction, self.prior)
             self.nu0, self.sigma0_sq = (
                 self.posterior.shrinkage.nu0,

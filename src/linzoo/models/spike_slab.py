@@ -8,6 +8,7 @@ import numpy as np
 
 from linzoo.analytic.arrays import Floats, Ints
 from linzoo.analytic.averaging import AveragedPosterior, draw_coefficients
+from linzoo.analytic.counting import PriorMass, count_prior
 from linzoo.analytic.enumeration import (
     QUICK_COST,
     enumerate_selection,
@@ -15,7 +16,7 @@ from linzoo.analytic.enumeration import (
     exact_prior,
 )
 from linzoo.analytic.model_average import ModelAverage, term_lists
-from linzoo.analytic.model_space import PriorMass, default_model_prior
+from linzoo.analytic.model_space import default_model_prior
 from linzoo.analytic.parallel import single_blas_thread
 from linzoo.analytic.posterior import Draws
 from linzoo.analytic.reduction import UNEXPLAINED_FLOOR
@@ -244,6 +245,8 @@ class SpikeSlab(LinearModel):
     @cached_property
     def explored_prior(self) -> ModelAverage:
         """The model prior, by the engine that would fit the model."""
+        if any(self.selection.space.parents) and self._automatic_method() != "exact":
+            raise InputError("Under heredity, prior draws need few enough terms to enumerate.")
         request = Request(self._automatic_method(), 0, 4, 1000, 0.005, None, 2_000_000)
         return self._explore(request, prior_only=True)
 
@@ -251,15 +254,19 @@ class SpikeSlab(LinearModel):
         """The model prior over the admissible models.
 
         It is exact if ``exact`` is set or enumeration is quick. Otherwise it ignores dependence
-        among the columns, and under heredity it is sampled and has no total.
+        among the columns, and is NaN if the terms are too irregular to count.
         """
         exact = exact or self._automatic_method() == "exact"
         if exact not in self._prior_masses:
-            mass = exact_prior(self.selection) if exact else self.selection.space.counted_prior()
-            if mass is None:
-                sampled = self.explored_prior
-                mass = PriorMass(np.nan, sampled.inclusion, sampled.sizes)
-            self._prior_masses[exact] = mass
+            space = self.selection.space
+            unknown = PriorMass(
+                np.nan,
+                np.full(len(space), np.nan),
+                np.full(space.max_columns + 1, np.nan)[: len(space) + 1],
+            )
+            self._prior_masses[exact] = (
+                exact_prior(self.selection) if exact else count_prior(space) or unknown
+            )
         return self._prior_masses[exact]
 
     def remember_prior_mass(self, mass: PriorMass, exact: bool) -> None:

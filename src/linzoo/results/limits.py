@@ -2,13 +2,16 @@
 
 from linzoo.errors import InputError
 
-__all__ = ["MAX_CELLS", "MAX_DECLARED", "require_cells", "require_declarable"]
+__all__ = ["MAX_CELLS", "MAX_DECLARED", "MAX_JOINT", "require_cells", "require_declarable"]
 
 MAX_CELLS = 500_000_000
 """The most numbers in one array of draws: 4 GB."""
 
 MAX_DECLARED = 2_000
 """The most coefficients in a PyMC model or a whole ArviZ tree, both of which are dense."""
+
+MAX_JOINT = 5_000
+"""The most coefficients in a model without selection, whose covariance is dense."""
 
 
 def require_cells(draws: int, each: int, what: str, remedy: str) -> None:

@@ -10,10 +10,10 @@ import pandas as pd
 from scipy import sparse
 
 from linzoo.analytic.arrays import Floats, Ints
+from linzoo.analytic.counting import PriorMass
 from linzoo.analytic.groups import find_groups
 from linzoo.analytic.marginals import IntervalKind, SpikeAndSlab
 from linzoo.analytic.model_average import BEST_KEPT, ModelAverage, term_lists
-from linzoo.analytic.model_space import PriorMass
 from linzoo.analytic.subsets import Selection
 from linzoo.errors import InputError
 from linzoo.priors import require_number
@@ -111,8 +111,10 @@ class SelectionFit(Fit):
     @property
     def model_sizes(self) -> pd.DataFrame:
         """``prior`` and ``posterior`` probability of each number of selected terms."""
-        sizes = {"prior": pd.Series(self._prior.sizes), "posterior": pd.Series(self.average.sizes)}
-        return pd.DataFrame(sizes).fillna(0.0).rename_axis("terms")
+        both = {"prior": self._prior.sizes, "posterior": self.average.sizes}
+        longest = max(map(len, both.values()))
+        sizes = {name: np.pad(shares, (0, longest - len(shares))) for name, shares in both.items()}
+        return pd.DataFrame(sizes).rename_axis("terms")
 
     def top_models(self, n: int = 10) -> pd.DataFrame:
         """The most probable models: ``terms``, ``log_evidence`` and ``probability``.
