@@ -116,3 +116,6 @@ def test_a_runaway_posterior_is_not_sampled_again_with_shorter_steps():
     ):
         model.fit("nuts", draws=300, seed=0)
     assert sample.call_count == 1
+    result = lz.validate(model, draws=300)
+    assert not result.passed
+    assert "NUTS has not converged" in result.notes[-1]

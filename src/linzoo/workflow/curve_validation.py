@@ -116,7 +116,9 @@ def _by_sampler(model: Curve, idata: Any, fit: Fit, reason: str) -> CurveValidat
         found["idata"] = [c for name in ours for c in _two_sample(name, ours[name], theirs[name])]
         notes.append("The draws in idata were compared with those of NUTS.")
     worst = table[["lower_shift", "upper_shift"]].abs().max(axis=1)
-    if worst.max() > _ADEQUATE:
+    if fit.problems:
+        notes.append(f"NUTS has not converged, so it cannot judge the MAP fit. {fit.problems[-1]}")
+    elif worst.max() > _ADEQUATE:
         notes.append(
             f"The normal approximation is poor: an end of its interval for {worst.idxmax()!r} is "
             f"{worst.max():.2g} sds from that of NUTS. Report the NUTS fit."
