@@ -68,6 +68,19 @@ def test_copies_of_a_column_share_it():
     assert np.isfinite(fit.model.submodel(fit.median_model).fit().log_evidence)
 
 
+def test_a_rounded_copy_is_pointed_out():
+    table = base_table().assign(rounded=lambda t: t.x2.round(8))
+    assert "'rounded' is very nearly collinear" in lz.SpikeSlab("y ~ .", table).fit().notes[0]
+
+
+def test_without_priors_the_bands_are_those_of_least_squares():
+    table = base_table()
+    ours, classical = lz.NormalPrior("y ~ .", table).fit(), lz.ols("y ~ .", table)
+    assert_allclose(
+        ours.predict(table)[["lower", "upper"]], classical.predict(table)[["lower", "upper"]]
+    )
+
+
 def test_copies_under_a_normal_prior_share_the_effect():
     means = (
         lz.SemiConjugate("y ~ .", base_table().assign(again=lambda t: t.x1)).fit().summary()["mean"]

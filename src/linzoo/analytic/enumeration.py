@@ -86,10 +86,8 @@ def enumerate_selection(
 
 def exact_prior(selection: Selection) -> PriorMass:
     """The model prior over the admissible models: by counting if that serves, else by a walk."""
-    space, k = selection.space, len(selection.columns)
-    pivots = abs(np.diag(triangle(selection.normalised(np.arange(k)).T))[:k])
-    independent = len(pivots) == k and bool(np.all(pivots > selection.tolerance))
-    counted = count_prior(space) if independent else None
+    independent = np.all(selection.pivots > selection.tolerance)
+    counted = count_prior(selection.space) if independent else None
     if counted is not None:
         return counted
     walked = enumerate_selection(selection, 1, np.random.SeedSequence(0), prior_only=True)

@@ -100,6 +100,13 @@ class Selection:
         return block
 
     @cached_property
+    def pivots(self) -> Floats:
+        """The share of each candidate's length that those before it leave. For few candidates."""
+        count = len(self.columns)
+        found = abs(np.diag(triangle(self.normalised(np.arange(count)).T))[:count])
+        return np.pad(found, (0, count - len(found)))
+
+    @cached_property
     def shrunk(self) -> Floats:
         """(head,) One for each ``always`` column, and zero for each flat-prior one."""
         return (np.arange(len(self.head.columns)) >= self.shrinkage.flat).astype(float)

@@ -231,6 +231,14 @@ class SpikeSlab(LinearModel):
         remarks = distortion(selection.shrinkage, k, unexplained) + [PERFECT_FIT] * (
             unexplained <= UNEXPLAINED_FLOOR
         )
+        if len(space) <= 100:
+            close = (selection.pivots > selection.tolerance) & (selection.pivots < 1e-6)
+            remarks += [
+                f"{self.coefficients[j]!r} is very nearly collinear with other columns. Models "
+                "with them all have huge, cancelling coefficients, which can swamp the means "
+                "and sds. If they differ only by rounding, leave one out."
+                for j in selection.columns[close][:1]
+            ]
         if space.max_columns < space.starts[-1]:
             at_cap = np.mean(average.drawn @ space.widths + space.widths.min() > space.max_columns)
             if at_cap > 0.1:
