@@ -12,7 +12,7 @@ from benchmarks.harness import Row, reference_path, run_r, timed
 _PEERS = {
     "BAS": (
         "bas.lm(y ~ ., d, prior='g-prior', alpha=g, modelprior=uniform(), method='AMCMC', "
-        "n.models=2^16, MCMC.iterations=1e5, burnin.iterations=2e4)$probne0.MCMC[-1]",
+        "n.models=2^17, MCMC.iterations=4e5, burnin.iterations=2e4)$probne0.MCMC[-1]",
         50,
     ),
     "BMS": (
@@ -30,10 +30,10 @@ def run() -> Iterator[Row]:
         model.fit("gibbs")
         runs = [
             timed(
-                lambda m=model, s=seed: m.fit("gibbs", seed=s, tolerance=0.004).inclusion,
+                lambda m=model, s=seed: m.fit("gibbs", seed=s, tolerance=0.003).inclusion,
                 time.process_time,
             )
-            for seed in range(24)
+            for seed in range(32)
         ]
         inclusion, seconds = zip(*runs, strict=True)
         ours = np.mean(seconds) * np.var(inclusion, axis=0, ddof=1).mean() / 1e-6

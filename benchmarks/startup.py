@@ -11,10 +11,10 @@ from pathlib import Path
 import linzoo as lz
 from benchmarks.harness import MissingError, Row, measure
 
+_FORMULA = "uptake ~ aerobic + age"
 _BAMBI = """
 import sys, arviz, bambi, pandas
-table = pandas.read_csv(sys.argv[1])
-model = bambi.Model("progression ~ " + " + ".join(table.columns[1:]), table)
+model = bambi.Model(sys.argv[2], pandas.read_csv(sys.argv[1]))
 print(arviz.summary(model.fit(chains=4, progressbar=False, random_seed=1)))
 """
 
@@ -34,12 +34,12 @@ def run() -> Iterator[Row]:
     if not find_spec("bambi"):
         raise MissingError("bambi")
     with tempfile.TemporaryDirectory() as name:
-        folder, path = Path(name), f"{name}/diabetes.csv"
-        lz.datasets.load("diabetes").to_csv(path, index=False)
-        theirs = _first_and_warm(["-c", _BAMBI, path], folder / "bambi")
+        folder, path = Path(name), f"{name}/oxygen.csv"
+        lz.datasets.load("oxygen").to_csv(path, index=False)
+        theirs = _first_and_warm(["-c", _BAMBI, path, _FORMULA], folder / "bambi")
         for model in ("spike-slab", "g-prior"):
             ours = _first_and_warm(
-                ["-m", "linzoo", "fit", path, "progression ~ .", "--model", model], folder / model
+                ["-m", "linzoo", "fit", path, _FORMULA, "--model", model], folder / model
             )
-            yield Row(f"Diabetes, {model}, the very first run", ours[0], "bambi", theirs[0], "s", 1)
-            yield Row(f"Diabetes, {model}, a later run", ours[1], "bambi", theirs[1], "s", 3)
+            yield Row(f"Oxygen, {model}, the very first run", ours[0], "bambi", theirs[0], "s", 1)
+            yield Row(f"Oxygen, {model}, a later run", ours[1], "bambi", theirs[1], "s", 3)

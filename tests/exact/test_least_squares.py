@@ -70,3 +70,14 @@ def test_collinear_columns_are_named(model, offset):
     table = base_table().assign(total=lambda t: t.x1 + t.x3 + offset)
     with pytest.raises(lz.InputError, match=r"'total' is collinear with .*'x1', 'x3'"):
         model("y ~ .", table)
+
+
+@pytest.mark.parametrize("late_outlier", [0, 1e7])
+def test_tall_data_keep_the_accuracy_of_qr(late_outlier):
+    """The outlier makes two columns nearly collinear, unseen in the first rows."""
+    table = base_table(200_000)
+    table.loc[199_000, ["x2", "x3"]] += late_outlier
+    X = np.column_stack([np.ones(len(table)), table[["x1", "x2", "x3"]]])
+    q, r = np.linalg.qr(X)
+    estimate = lz.ols("y ~ .", table).summary()["estimate"]
+    assert_allclose(estimate, np.linalg.solve(r, q.T @ table.y), rtol=1e-8)

@@ -1,5 +1,6 @@
 """One pass over the rows: [X y] reduced to the small factor that every linear model works from."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -99,7 +100,7 @@ def triangle(matrix: Floats, *, overwrite: bool = False) -> Floats:
 def reduce_rows(
     X: Floats, y: Floats, weights: Floats | None = None, *, intercept: bool | None = None
 ) -> Reduction:
-    """Reduce the rows, in blocks, without forming X'X or copying X.
+    """Reduce the rows, in blocks, without copying X.
 
     Parameters
     ----------
@@ -129,19 +130,43 @@ def reduce_rows(
             body *= root_weights[rows, None]
         return block
 
-    factor = np.empty((0, p + 1))
     if n <= p:
-        factor = stack(factor, slice(None))
+        factor = stack(np.empty((0, p + 1)), slice(None))
         if intercept:
             _reflect_first_column(factor)
     else:
         step = max(_BLOCK_CELLS // (p + 1), 8 * (p + 1))
+        blocks = [slice(start, start + step) for start in range(0, n, step)]
         # Threads gain nothing on blocks this small, and on a busy machine they cost tenfold.
         with single_blas_thread():
-            for start in range(0, n, step):
-                factor = triangle(stack(factor, slice(start, start + step)), overwrite=True)
+            factor = _factor_of_blocks(stack, blocks, p + 1)
     log_weight = 0.0 if weights is None else float(np.log(weights).sum())
     return Reduction(factor, shift, n, log_weight, intercept)
+
+
+def _factor_of_blocks(
+    stack: Callable[[Floats, slice], Floats], blocks: list[slice], width: int
+) -> Floats:
+    """R, by QR. Many well-conditioned rows go by cross-products, at a quarter of the cost."""
+    nothing = np.empty((0, width))
+    factor = triangle(stack(nothing, blocks[0]), overwrite=True)
+    if len(blocks) > 10 and _well_conditioned(products := factor.T @ factor):
+        for rows in blocks[1:]:
+            block = stack(nothing, rows)
+            products += block.T @ block
+        if _well_conditioned(products):
+            return np.linalg.cholesky(products, upper=True)
+    for rows in blocks[1:]:
+        factor = triangle(stack(factor, rows), overwrite=True)
+    return factor
+
+
+def _well_conditioned(products: Floats) -> bool:
+    """Whether cross-products keep about twelve digits of everything that QR would."""
+    lengths = np.sqrt(np.diag(products))
+    if not np.all((lengths > 0) & np.isfinite(lengths)):
+        return False
+    return bool(np.linalg.eigvalsh(products / lengths / lengths[:, None])[0] > 1e-3)
 
 
 def _central_values(X: Floats, y: Floats, weights: Floats | None) -> Floats:

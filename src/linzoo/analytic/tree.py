@@ -70,13 +70,16 @@ class Layout:
 
     Parents and wide terms come early, so that the busy lower levels are simple. Important terms
     come before others, so that subtrees without them can be skipped. The lanes take the least
-    important terms, since a subtree is skipped only if it is negligible in every lane.
+    important terms, since a subtree is skipped only if it is negligible in every lane; and terms
+    without parents if they can, since a lane whose parents are out is wasted.
     """
 
     def __init__(self, space: ModelSpace, ranking: list[int] | None = None) -> None:
         self.space, count = space, len(space)
         ranked = ranking or list(range(count))
-        ranked = sorted(ranked, key=lambda t: (-len(space.children[t]), -space.widths[t]))
+        ranked = sorted(
+            ranked, key=lambda t: (-len(space.children[t]), -space.widths[t], not space.parents[t])
+        )
         # Under a tight cap nearly all lanes would be over it.
         self.sparse = self._subsets(count, space.max_columns) * 2**10 < 2**count
         cells = (np.cumsum(space.widths[ranked[::-1]]) ** 2).sum() + space.starts[-1] ** 2 + 1

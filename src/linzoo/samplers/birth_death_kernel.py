@@ -49,13 +49,14 @@ class Flips(NamedTuple):
     """By term: its speed and push, the posterior odds of flipping it, and the rate of that.
 
     ``scores`` are the odds' logs, or under a fixed g their roots: both are safe from overflow. A
-    flip that is not allowed scores -inf. ``roots`` holds those of the constants in a birth's and a
-    death's odds.
+    flip that is not allowed scores -inf. ``by_term`` and ``by_size`` hold, in the same form, the
+    parts of a birth's (row 0) and a death's (row 1) odds that do not depend on the fit.
     """
 
     speeds: Floats
     pushes: Floats
-    roots: Floats
+    by_term: Floats
+    by_size: Floats
     scores: Floats
     odds: Floats
     rates: Floats
@@ -85,20 +86,18 @@ def _weigh_flips(arena: Arena, table: EvidenceTable, s: Basis, flips: Flips) -> 
     """
     fit_neighbours(arena, s)
     k, size, u, beyond = float(s.counts[0]), s.counts[1], s.leftover[0, 0], spread(0.0)
-    birth = arena.size_prior[size + 1] - arena.size_prior[size]
-    death = arena.size_prior[size - 1] - arena.size_prior[size]
+    birth, death = flips.by_size[0, size], flips.by_size[1, size]
     evidence = log_evidence(table, k, u)
     if table.power > 0:
-        birth = exponential(birth / table.power) * misfit(table, u)
-        death = exponential(death / table.power) * misfit(table, u)
+        birth, death = birth * misfit(table, u), death * misfit(table, u)
     for t in range(0, len(s.flip), WIDTH):
-        flip, after, prior = load(s.flip, t), load(s.after, t), load(arena.log_odds, t)
+        flip, after = load(s.flip, t), load(s.after, t)
         columns, by_size = k + flip * load(arena.widths, t), choose(flip > 0.0, birth, death)
+        own = choose(flip > 0.0, load(flips.by_term, (0, t)), load(flips.by_term, (1, t)))
         if table.power > 0:
-            constant = choose(flip > 0.0, load(flips.roots, (0, t)), load(flips.roots, (1, t)))
-            value = choose(prior > -np.inf, by_size * constant / misfit(table, after), -np.inf)
+            value = choose(own > 0.0, by_size * own / misfit(table, after), -np.inf)
         else:
-            value = look_up(table, 0, columns, after) - evidence + flip * prior + by_size
+            value = look_up(table, 0, columns, after) - evidence + own + by_size
         value = choose(after < 2.0, value, -np.inf)
         value = choose(columns > arena.max_columns, -np.inf, value)
         store(flips.scores, t, value)
@@ -118,16 +117,15 @@ def _weigh_flips(arena: Arena, table: EvidenceTable, s: Basis, flips: Flips) -> 
 def _set_rates(table: EvidenceTable, s: Basis, flips: Flips, unit: float) -> float:
     """The rates and their sum. With a ``unit`` above 0, relative to the odds with that score."""
     summed, even, scale = spread(0.0), 0.0 if unit else 1.0, 1 / unit if unit else 1.0
-    for t in range(0, len(s.flip), WIDTH):
+    for t in range(0, len(s.flip) if table.power > 0 else 0, WIDTH):
         score = load(flips.scores, t)
-        odds = (
-            raised(table, choose(score > 0.0, score * scale, 0.0))
-            if table.power > 0
-            else exponential(score - unit)
-        )
+        store(flips.odds, t, raised(table, choose(score > 0.0, score * scale, 0.0)))
+    for t in range(0, 0 if table.power > 0 else len(s.flip), WIDTH):
+        store(flips.odds, t, exponential(load(flips.scores, t) - unit))
+    for t in range(0, len(s.flip), WIDTH):
+        score, odds = load(flips.scores, t), load(flips.odds, t)
         rates = choose(load(s.flip, t) > 0.0, odds, even) + load(flips.pushes, t) * (even + odds)
         rates = choose(score > -np.inf, rates * load(flips.speeds, t), 0.0)
-        store(flips.odds, t, odds)
         store(flips.rates, t, rates)
         summed = summed + rates
     return float(total(summed))

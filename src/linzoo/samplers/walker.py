@@ -58,14 +58,14 @@ def _arena(terrain: Terrain, terms: Ints, boost: Floats | float) -> Arena:
 
 
 def _flips(arena: Arena, table: EvidenceTable, speeds: Floats, pushes: Floats) -> compiled.Flips:
-    roots = aligned(2, len(arena.widths))
+    steps = np.diff(arena.size_prior[: table.pieces.shape[1] + 1])
+    by_size = np.array([steps, np.append(-np.inf, -steps[:-1])])
+    by_term = np.outer([1, -1], arena.log_odds + table.per_column * arena.widths)
     if table.power > 0:
-        np.exp(
-            np.outer([1, -1], arena.log_odds + table.per_column * arena.widths) / table.power,
-            out=roots,
-        )
-    return compiled.Flips(
-        _by_term(speeds, 0), _by_term(pushes, 0), roots, *aligned(3, len(arena.widths))
+        by_term, by_size = np.exp(by_term / table.power), np.exp(by_size / table.power)
+    workspace = aligned(3, len(arena.widths))
+    return compiled.Flips._make(
+        [_by_term(speeds, 0), _by_term(pushes, 0), by_term, by_size, *workspace]
     )
 
 
