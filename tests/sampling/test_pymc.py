@@ -77,12 +77,13 @@ def test_the_step_refuses_a_model_that_it_would_get_wrong(oxygen, model, change)
         *(pytest.param(m, marks=pytest.mark.slow) for m in (lz.GPrior, lz.NormalPrior)),
     ],
 )
-def test_nuts_has_no_divergences_on_a_collinear_unscaled_design(model):
+def test_nuts_has_no_divergences_on_a_collinear_unscaled_design(model, caplog):
     table = base_table(40).assign(
         year=lambda t: 1990 + 3 * t.x1, twin=lambda t: 1e-6 * (t.x1 + 1e-4 * t.x2)
     )
     fit = model("y ~ year + I(year**2) + twin", table).fit("nuts", seed=1)
     assert not fit.idata.sample_stats["diverging"].any()
+    assert "Rewrite failure" not in caplog.text
     assert lz.validate(fit.model, fit.idata).passed
 
 

@@ -55,7 +55,9 @@ def enumerate_selection(
     tabulator = Tabulator(
         selection.shrinkage, selection.always, moments=averaging, prior_only=prior_only
     )
-    ranking, favourite, reference = _forward_search(selection, prior_only, thorough=cost > 2**16)
+    # With many rows the null model is too light to set the scale of the weights.
+    thorough = cost > 2**16 or selection.shrinkage.n > 500
+    ranking, favourite, reference = _forward_search(selection, prior_only, thorough)
     layout = Layout(space, ranking)
     tree, root = build_tree(selection, layout, tabulator.table(0, 1.0))
     table = tabulator.table(space.max_columns, float(root[0]))

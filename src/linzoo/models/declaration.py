@@ -157,6 +157,8 @@ def normal_rows(
     places = np.arange(len(mean))[proper]
 
     def logp(value: Any, mean: Any, root: Any, variance: Any) -> Any:
+        if not len(places):
+            return pt.zeros(value.shape[:-1])
         root = root.reshape(root.shape[-2:])
         squares = pt.sum(((value - mean)[..., places] @ root.T) ** 2, axis=-1)
         log_determinant = pt.sum(pt.log(pt.abs(pt.diagonal(root))))
