@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from benchmarks.harness import Row, measure, reference_path
 
 import linzoo as lz
+from benchmarks.harness import Row, measure, reference_path
 
 __all__ = ["run"]
 

@@ -66,6 +66,8 @@ class Model(Printable, ABC):
         The prior options, such that ``type(model)(model.design, **model.options)`` is this model.
     notes : list of str
         What the user should know about the priors.
+    nu0 : float
+        The degrees of freedom of the noise prior; 0 if that is improper, or sigma is known.
     """
 
     name: ClassVar[str]
@@ -76,6 +78,7 @@ class Model(Printable, ABC):
         self.options = {k: v.copy() if hasattr(v, "copy") else v for k, v in options.items()}
         self.design = design
         self.notes: list[str] = []
+        self.nu0: float = options.get("nu0", 0)
 
     def with_options(self, **changes: Any) -> Self:
         """The same data under other prior options, without reading them again."""

@@ -21,7 +21,7 @@ def declare_selection(model: "SpikeSlab") -> None:
     selection, rows = model.selection, model.design.rows("PyMC")
     rule, zeros = selection.shrinkage, np.zeros(selection.p)
     shrunk, data = d.projected_factor(rows, model.flat, zeros)
-    lengths = model.pseudo_prior_lengths[shrunk]
+    lengths = model.pseudo_prior.lengths[shrunk]
     total = max(np.sum(data[:, -1] ** 2), selection.total * 1e-6)
 
     def included(z: Any) -> Any:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from linzoo.analytic.arrays import Floats, Ints
+from linzoo.analytic.arrays import Ints
 from linzoo.analytic.averaging import AveragedPosterior, draw_coefficients
 from linzoo.analytic.counting import PriorMass, count_prior
 from linzoo.analytic.enumeration import (
@@ -15,19 +15,25 @@ from linzoo.analytic.enumeration import (
     enumeration_cost,
     exact_prior,
 )
-from linzoo.analytic.model_average import ModelAverage, term_lists
+from linzoo.analytic.model_average import ModelAverage, indicator_matrix, term_lists
 from linzoo.analytic.model_space import default_model_prior
 from linzoo.analytic.parallel import single_blas_thread
 from linzoo.analytic.posterior import Draws
-from linzoo.analytic.reduction import UNEXPLAINED_FLOOR
 from linzoo.analytic.subsets import Candidate, pose_selection
 from linzoo.data import Design
-from linzoo.errors import InputError, PriorWarning, warn
+from linzoo.errors import InputError
 from linzoo.models.base import Request
-from linzoo.models.g_prior import GPrior, describe_g_prior, distortion, flat_of, improper_part
-from linzoo.models.linear import PERFECT_FIT, LinearModel, Values, design_of
+from linzoo.models.g_prior import GPrior, describe_g_prior, flat_of, improper_part
+from linzoo.models.linear import LinearModel, Values, design_of
 from linzoo.models.named import term_names
 from linzoo.models.progress import progress_bar
+from linzoo.models.pseudo_prior import PseudoPrior
+from linzoo.models.selection_notes import (
+    best_model_notes,
+    cap_notes,
+    collinearity_notes,
+    sampling_problems,
+)
 from linzoo.priors import Bernoulli, BetaBinomial, GChoice, ModelPrior, ZellnerSiow, resolve_g
 from linzoo.results import SelectionFit
 from linzoo.results.limits import require_cells
@@ -114,6 +120,7 @@ class SpikeSlab(LinearModel):
             sigma0_sq=sigma0_sq,
             names=design.names,
         )
+        self.pseudo_prior = PseudoPrior(self.selection, design.reduction)
         self._prior_masses: dict[bool, PriorMass] = {}
 
     def _default_model_prior(self, max_size: int | None) -> BetaBinomial:
@@ -167,27 +174,20 @@ class SpikeSlab(LinearModel):
         require_cells(size, largest, "coefficients", "Ask for fewer draws or chains.")
         if not len(space) or not space.max_columns:
             request = request._replace(method="exact")  # There is only one model.
-        average, problems = self._explore(request), []
-        if average.mcse.max(initial=0) > request.tolerance:
-            problems.append(
-                f"After {average.weighed:,} moves the inclusion probability of "
-                f"{self.candidates[average.mcse.argmax()]!r} has a Monte Carlo error of "
-                f"{average.mcse.max():.3g}, above the tolerance of {request.tolerance:g}. Raise "
-                "max_moves, or accept that error."
-            )
-        elif average.size_mcse > request.tolerance:
-            problems.append(
-                f"After {average.weighed:,} moves the chains disagree on the number of terms, "
-                "so the posterior may have modes of different size. Raise max_moves, or use a "
-                "model prior or max_size that favours smaller models."
-            )
+        average = self._explore(request)
+        remarks = [
+            *self._prior_remarks,
+            *best_model_notes(self.selection, average),
+            *collinearity_notes(self.selection, self.coefficients),
+            *cap_notes(self.selection, average, self.options["max_size"] is not None),
+        ]
         stats = {"model_size": np.diff(average.drawn.indptr).reshape(request.chains, -1)}
         return self.assemble(
             **request.labels(),
             average=average,
             stats=stats,
-            problems=problems,
-            remarks=self._prior_remarks + self._remarks(average),
+            problems=sampling_problems(average, self.candidates, request.tolerance),
+            remarks=remarks,
             tolerance=request.tolerance,
             max_moves=request.max_moves,
         )
@@ -223,32 +223,6 @@ class SpikeSlab(LinearModel):
             exact=average.moments and AveragedPosterior(self.selection, average),
             **fields,
         )
-
-    def _remarks(self, average: ModelAverage) -> list[str]:
-        selection, space = self.selection, self.selection.space
-        best = next(selection.refit(term_lists(average.best[:1])))
-        k, unexplained = selection.always + best.columns.shape[1], float(best.unexplained[0])
-        remarks = distortion(selection.shrinkage, k, unexplained) + [PERFECT_FIT] * (
-            unexplained <= UNEXPLAINED_FLOOR
-        )
-        if len(space) <= 100:
-            close = (selection.pivots > selection.tolerance) & (selection.pivots < 1e-6)
-            remarks += [
-                f"{self.coefficients[j]!r} is very nearly collinear with other columns. Models "
-                "with them all have huge, cancelling coefficients, which can swamp the means "
-                "and sds. If they differ only by rounding, leave one out."
-                for j in selection.columns[close][:1]
-            ]
-        if space.max_columns < space.starts[-1]:
-            at_cap = np.mean(average.drawn @ space.widths + space.widths.min() > space.max_columns)
-            if at_cap > 0.1:
-                remarks.append(
-                    f"{at_cap:.0%} of the posterior is at the cap of {space.max_columns} selected "
-                    "columns, so the cap shapes the result. Try another max_size."
-                )
-                if self.options["max_size"] is None:
-                    warn(remarks[-1], PriorWarning)
-        return remarks
 
     @cached_property
     def explored_prior(self) -> ModelAverage:
@@ -305,34 +279,15 @@ class SpikeSlab(LinearModel):
     def draw_exact(self, fit: SelectionFit, rng: np.random.Generator) -> Draws:
         return draw_coefficients(self.selection, term_lists(fit.average.drawn), rng)
 
-    @cached_property
-    def pseudo_prior_lengths(self) -> Floats:
-        """An excluded b_j is N(0, g sigma2 / length^2). Any proper prior would do."""
-        lengths = self.design.reduction.lengths[:-1]
-        return np.where(lengths > 0, lengths, 1)
-
-    def _excluded(self, z: Ints) -> Any:
-        excluded = np.zeros((len(z), self.selection.p), dtype=bool)
-        excluded[:, self.selection.columns] = np.repeat(z == 0, self.selection.space.widths, axis=1)
-        return excluded
-
-    def _values(
-        self, z: Ints, beta: Floats, sigma2: Floats, g: Any, rng: np.random.Generator
-    ) -> Values:
-        pseudo = rng.normal(0, np.sqrt(g * sigma2)[:, None] / self.pseudo_prior_lengths)
-        every = {
-            "beta": beta,
-            "z": z,
-            "b": np.where(self._excluded(z), pseudo, beta),
-            "sigma2": sigma2,
-            "g": g,
-        }
+    def _values(self, z: Ints, sample: Draws, rng: np.random.Generator) -> Values:
+        beta, sigma2, g = dense(sample.beta), sample.sigma2, np.asarray(sample.g)
+        b = self.pseudo_prior.fill(z, beta, g * sigma2, rng)
+        every = {"beta": beta, "z": z, "b": b, "sigma2": sigma2, "g": g}
         return {name: every[name] for name in ("beta", *self.free_variables)}
 
     def variables(self, fit: SelectionFit, rng: np.random.Generator) -> Values:
-        beta, sigma2, g = fit.sample
-        require_cells(len(sigma2), self.selection.p, "coefficients", "Use to_idata(terms=[...]).")
-        return self._values(fit.average.drawn.toarray(), dense(beta), sigma2, g, rng)
+        require_cells(fit.chains * fit.draws, self.selection.p, "coefficients", "Choose terms=.")
+        return self._values(fit.average.drawn.toarray(), fit.sample, rng)
 
     @cached_property
     def _stepper(self) -> "Stepper":
@@ -341,17 +296,12 @@ class SpikeSlab(LinearModel):
         return Stepper(self.selection)
 
     def transition(self, values: Values, rng: np.random.Generator) -> Values:
-        z, model = (
-            np.zeros((1, len(self.candidates)), dtype=int),
-            np.flatnonzero(values.get("z", [])),
-        )
+        model: Ints = np.flatnonzero(values.get("z", []))
         if self.candidates:
-            model = np.asarray(self._stepper.move(model, rng), dtype=int)
-        z[0, model] = 1
-        beta, sigma2, g = draw_coefficients(self.selection, [model], rng)
-        return {
-            name: value[0] for name, value in self._values(z, dense(beta), sigma2, g, rng).items()
-        }
+            model = self._stepper.move(model, rng)
+        z = indicator_matrix([model], len(self.candidates)).toarray()
+        moved = self._values(z, draw_coefficients(self.selection, [model], rng), rng)
+        return {name: value[0] for name, value in moved.items()}
 
     def reference_points(
         self, fit: SelectionFit, rng: np.random.Generator
@@ -360,22 +310,14 @@ class SpikeSlab(LinearModel):
         for rank in np.unique(np.geomspace(1, len(probability), 8).astype(int)) - 1:
             z = best[[rank]].toarray()
             posterior = self.submodel([self.candidates[t] for t in np.flatnonzero(z)]).posterior
-            slab, sigma2, g = posterior.draw(rng, 1)
-            excluded, beta = self._excluded(z)[0], np.zeros((1, self.selection.p))
-            beta[:, ~excluded] = slab
-            values = {
-                name: value[0] for name, value in self._values(z, beta, sigma2, g, rng).items()
-            }
-            variance = (g * sigma2 / self.pseudo_prior_lengths**2)[excluded]  # type: ignore[operator]
-            pseudo = (
-                -np.sum(np.log(2 * np.pi * variance) + values["b"][excluded] ** 2 / variance) / 2
-            )
-            yield (
-                values,
-                np.log(probability[rank])
-                + pseudo
-                + posterior.log_density(slab[0], sigma2[0], values.get("g")),
-            )
+            slab, beta = posterior.draw(rng, 1), np.zeros((1, self.selection.p))
+            beta[~self.pseudo_prior.excluded(z)] = slab.beta[0]
+            drawn = self._values(z, slab._replace(beta=beta), rng)
+            values = {name: value[0] for name, value in drawn.items()}
+            sigma2, g = values["sigma2"], np.asarray(slab.g)[0]
+            density = posterior.log_density(slab.beta[0], sigma2, g)
+            density += self.pseudo_prior.log_density(z, values["b"], g * sigma2)
+            yield values, density + np.log(probability[rank])
 
     def describe_priors(self) -> dict[str, str]:
         space, prior = self.selection.space, self.options["model_prior"]

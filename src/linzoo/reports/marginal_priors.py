@@ -67,7 +67,7 @@ def _g_prior(model: GPrior, name: str) -> ShownPrior:
 def _noise_prior(model: Any) -> ShownPrior:
     if model.noise_known:
         raise _no_density("sigma2", "is known")
-    nu0 = model.options.get("nu0", getattr(model, "nu0", 0))
+    nu0 = model.nu0
     if not nu0:
         raise _no_density("sigma2", "has an improper prior")
     if isinstance(model, SpikeSlab):

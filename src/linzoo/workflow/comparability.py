@@ -60,7 +60,7 @@ class _Vague(NamedTuple):
 
 
 def _vague(model: Any) -> _Vague:
-    proper_noise = model.noise_known or model.options.get("nu0", getattr(model, "nu0", 0)) > 0
+    proper_noise = model.noise_known or model.nu0 > 0
     if isinstance(model, GPrior | SpikeSlab):
         return _Vague({"flat": model.flat, "automatic": []}, 0.0, proper_noise)
     if isinstance(model, Curve):  # A curve has an evidence only under proper priors.

@@ -1,0 +1,70 @@
+"""What a selection fit has to tell its reader."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from linzoo.analytic.model_average import ModelAverage, term_lists
+from linzoo.analytic.reduction import UNEXPLAINED_FLOOR
+from linzoo.analytic.subsets import Selection
+from linzoo.errors import PriorWarning, warn
+from linzoo.models.g_prior import distortion
+from linzoo.models.linear import PERFECT_FIT
+
+__all__ = ["best_model_notes", "cap_notes", "collinearity_notes", "sampling_problems"]
+
+
+def sampling_problems(average: ModelAverage, terms: Sequence[str], tolerance: float) -> list[str]:
+    """How the sampler fell short of its tolerance, if it did."""
+    if average.mcse.max(initial=0) > tolerance:
+        return [
+            f"After {average.weighed:,} moves the inclusion probability of "
+            f"{terms[int(average.mcse.argmax())]!r} has a Monte Carlo error of "
+            f"{average.mcse.max():.3g}, above the tolerance of {tolerance:g}. Raise max_moves, or "
+            "accept that error."
+        ]
+    if average.size_mcse > tolerance:
+        return [
+            f"After {average.weighed:,} moves the chains disagree on the number of terms, so the "
+            "posterior may have modes of different size. Raise max_moves, or use a model prior or "
+            "max_size that favours smaller models."
+        ]
+    return []
+
+
+def best_model_notes(selection: Selection, average: ModelAverage) -> list[str]:
+    """Whether the best model fits too closely for a fixed g, or for rounding error."""
+    best = next(selection.refit(term_lists(average.best[:1])))
+    k, unexplained = selection.always + best.columns.shape[1], float(best.unexplained[0])
+    perfect = [PERFECT_FIT] if unexplained <= UNEXPLAINED_FLOOR else []
+    return distortion(selection.shrinkage, k, unexplained) + perfect
+
+
+def collinearity_notes(selection: Selection, names: Sequence[str]) -> list[str]:
+    """The first column that others determine nearly but not exactly, among a modest number."""
+    if len(selection.space) > 100:
+        return []
+    close = (selection.pivots > selection.tolerance) & (selection.pivots < 1e-6)
+    return [
+        f"{names[j]!r} is very nearly collinear with other columns. Models with them all have "
+        "huge, cancelling coefficients, which can swamp the means and sds. If they differ only by "
+        "rounding, leave one out."
+        for j in selection.columns[close][:1].tolist()
+    ]
+
+
+def cap_notes(selection: Selection, average: ModelAverage, chosen_by_user: bool) -> list[str]:
+    """Whether the posterior presses against the cap on size; a warning if the cap was ours."""
+    space = selection.space
+    if space.max_columns == space.starts[-1]:
+        return []
+    at_cap = np.mean(average.drawn @ space.widths + space.widths.min() > space.max_columns)
+    if at_cap <= 0.1:
+        return []
+    note = (
+        f"{at_cap:.0%} of the posterior is at the cap of {space.max_columns} selected columns, so "
+        "the cap shapes the result. Try another max_size."
+    )
+    if not chosen_by_user:
+        warn(note, PriorWarning)
+    return [note]
