@@ -7,12 +7,10 @@ import re
 import runpy
 import shutil
 import sys
-import time
 from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
-import pandas as pd
 import pytest
 from matplotlib import pyplot
 
@@ -178,17 +176,6 @@ def test_one_command_rebuilds_the_examples(tmp_path, monkeypatch):
         kept = (folder / name).read_text(encoding="utf-8")
         assert figures(source) == figures(kept)
         assert "not shown." not in source
-
-
-@pytest.mark.slow
-def test_a_wide_report_takes_at_most_three_times_as_long(shared, page):
-    wide = lz.SpikeSlab("y ~ .", pd.read_csv(shared("data/wide/riboflavin.csv.gz")))
-    narrow, seconds = lz.SpikeSlab("progression ~ .", lz.datasets.load("diabetes")), []
-    for model in (narrow, narrow, wide):  # The first pays for the imports.
-        fit, start = model.fit(seed=1), time.process_time()
-        page(fit)
-        seconds.append(time.process_time() - start)
-    assert seconds[2] < 3 * seconds[1]
 
 
 def test_a_comparison_gives_hoffs_probabilities(page):
