@@ -4,7 +4,7 @@ from scipy import special, stats
 
 import linzoo as lz
 from linzoo.analytic.counting import count_prior
-from linzoo.samplers.birth_death import batch_means_error
+from linzoo.samplers.batches import batch_means_error
 
 
 def correlated(rng, n, p):
@@ -49,6 +49,31 @@ def test_errors_cover_the_exact_values_when_most_terms_only_visit():
         X, y, g=40, max_size=2, model_prior=lz.Bernoulli(special.expit(np.log(0.01)))
     )
     assert_nominal(coverage(model, exact, 12))
+
+
+def test_control_variates_bring_the_estimates_closer(monkeypatch):
+    model = lz.SpikeSlab("y ~ .", lz.datasets.load("growth").iloc[:, :21])
+    exact = model.fit("exact").inclusion
+
+    def squared_errors():
+        fits = (model.fit("gibbs", seed=seed, tolerance=0.5) for seed in range(16))
+        return np.array([((fit.inclusion - exact) ** 2).sum() for fit in fits])
+
+    controlled = squared_errors()
+    monkeypatch.setattr("linzoo.samplers.batches._MOST_CONTROLS", 0)
+    gain = squared_errors() - controlled
+    assert gain.mean() > 2 * stats.sem(gain)
+
+
+def test_copies_of_an_overwhelming_effect_share_it_by_their_prior_odds():
+    """The model with neither copy lasts too short a time to count, but decides which is born."""
+    rng = np.random.default_rng(4)
+    X = rng.normal(size=(3000, 6))
+    X[:, 5] = X[:, 0]
+    y = 5 * X[:, 0] + rng.normal(size=3000)
+    chances = {"x1": 0.5, "x2": 0.5, "x3": 0.5, "x4": 0.5, "x5": 0.5, "x6": 0.25}
+    fit = lz.SpikeSlab.from_arrays(X, y, model_prior=lz.Bernoulli(chances)).fit("gibbs", seed=1)
+    assert abs(fit.inclusion["x1"] - 0.75) < 4 * fit.inclusion_mcse["x1"] < 0.004
 
 
 def test_chains_that_disagree_show_in_the_error():

@@ -1,19 +1,23 @@
-"""Run the model sampler until its inclusion probabilities are precise enough.
-
-Each chain's history is a few batches of equal length, which merge in pairs as it grows. The spread
-of the batch means gives the Monte Carlo errors.
-"""
+"""Run the model sampler until its inclusion probabilities are precise enough."""
 
 import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import special
 
 from linzoo.analytic.arrays import Floats, Ints
 from linzoo.analytic.model_average import BEST_KEPT, ModelAverage, distinct, indicator_matrix
 from linzoo.analytic.parallel import Progress, Workers, no_progress, workers
 from linzoo.analytic.subsets import Selection
+from linzoo.samplers.batches import (
+    Batch,
+    History,
+    batch_means_error,
+    inclusion_means,
+    join,
+    recapture,
+    size_error,
+)
 from linzoo.samplers.terrain import Plan, Terrain
 from linzoo.samplers.walker import Walker
 
@@ -31,15 +35,6 @@ _TASK_WORK = 5e7
 _WARM_UP_ROUNDS = 4
 
 
-class _Batch(NamedTuple):
-    """Time averages over one stretch of one chain, and the models recorded in it."""
-
-    inclusion: Floats
-    sizes: Floats
-    models: list[Ints]
-    log_weights: Floats
-
-
 class _Order(NamedTuple):
     """Work for one chain: ``batches`` of ``duration``, each in ``segments`` with fresh visitors."""
 
@@ -53,7 +48,7 @@ class _Order(NamedTuple):
 
 class _Return(NamedTuple):
     walker: Walker
-    batches: list[_Batch]
+    batches: list[Batch]
     scanned: Floats
     promise: Floats
     switches: Ints
@@ -70,45 +65,21 @@ def _run_chain(terrain: Terrain, order: _Order) -> _Return:
     switches = np.zeros(count, dtype=np.int64)
     batches, best, moves = [], (-np.inf, walker.model), 0
     for _ in range(order.batches):
-        inclusion, sizes, models, log_weights = np.zeros(count), np.zeros(1), [], []
+        averages, sizes, models, log_weights = np.zeros((4, count)), np.zeros(1), [], []
         for segment in range(order.segments):
             seen = walker.advance(
                 terrain, plan, anchor_columns, length, phase[segment_of == segment] * length
             )
-            inclusion[seen.terms] += seen.inclusion / order.duration
+            averages[:, seen.terms] += np.vstack([seen.integrals, seen.switches]) / order.duration
             switches[seen.terms] += seen.switches
             sizes, moves = sizes + seen.sizes / order.duration, moves + seen.moves
             models += [row[row >= 0] for row in np.sort(seen.models, axis=1)]
             log_weights.append(seen.log_weights[:-1])
             best = max(best, (float(seen.log_weights[-1]), models.pop()), key=lambda pair: pair[0])
-        batches.append(_Batch(inclusion, sizes, models, np.concatenate(log_weights)))
+        batches.append(Batch._make([*averages, sizes, models, np.concatenate(log_weights)]))
     inclusion = np.mean([batch.inclusion for batch in batches], axis=0)
     scanned, promise = walker.scan(terrain) if len(plan.anchors) < count else (inclusion, inclusion)
     return _Return(walker, batches, scanned, (promise + inclusion) / 2, switches, best, moves)
-
-
-def _join(a: _Batch, b: _Batch) -> _Batch:
-    return _Batch(
-        (a.inclusion + b.inclusion) / 2,
-        (a.sizes + b.sizes) / 2,
-        (a.models + b.models)[1::2],
-        np.append(a.log_weights, b.log_weights)[1::2],
-    )
-
-
-def batch_means_error(means: Floats) -> Floats:
-    """The Monte Carlo error of the grand mean of (chains, batches, ...) batch means.
-
-    Where chains differ by more than their batches explain, their own spread is the error.
-    """
-    chains, batches = means.shape[:2]
-    pooled = means.var(axis=(0, 1), ddof=1) / (chains * batches)
-    if chains == 1:
-        return np.sqrt(pooled)
-    between = means.mean(axis=1).var(axis=0, ddof=1) / chains
-    within = means.var(axis=1, ddof=1).mean(axis=0) / (chains * batches)
-    disagree = between > within * special.fdtri(chains - 1, chains * (batches - 1), 0.9)
-    return np.sqrt(np.where(disagree, between, pooled))
 
 
 class _Run:
@@ -130,13 +101,9 @@ class _Run:
             np.zeros(count, dtype=np.int64),
         )
         self.scans: list[Floats] = []
-        self.history: list[list[_Batch]] = [[] for _ in range(chains)]
-        self.best, self.moves, self.work, self.pace = (
-            (-np.inf, np.zeros(0, dtype=int)),
-            0,
-            0.0,
-            10.0,
-        )
+        self.history: History = [[] for _ in range(chains)]
+        self.best = -np.inf, np.zeros(0, dtype=int)
+        self.moves, self.work, self.pace = 0, 0.0, 10.0
         if not self.all_in_play:
             self.promise = Walker(np.zeros(0, dtype=int), self.walkers[0].rng, precise).scan(
                 terrain
@@ -175,7 +142,7 @@ class _Run:
         """Spend moves on the terms whose estimates vary most for the time they spend included."""
         if len(self.history[0]) < _BATCHES:
             return np.ones(len(self.promise))
-        means = self.batch_means()
+        means = np.array([[batch.inclusion for batch in chain] for chain in self.history])
         inclusion = means.mean(axis=(0, 1)) + 1e-12
         wanted = np.sqrt(means.var(axis=(0, 1)) / inclusion) + 1e-12
         return np.clip(wanted / np.average(wanted, weights=inclusion), _SLOWEST, 4)
@@ -222,22 +189,11 @@ class _Run:
 
     def estimates(self) -> tuple[Floats, Floats]:
         """Inclusion probabilities and their errors; from the scans for terms seldom in play."""
-        means, seldom = self.batch_means(), self.visits < 8
+        means, seldom = inclusion_means(self.history), self.visits < 8
         inclusion, error = means.mean(axis=(0, 1)), batch_means_error(means)
         scans = np.array([scanned[seldom] for scanned in self.scans])
         inclusion[seldom], error[seldom] = scans.mean(axis=0), batch_means_error(scans[None])
-        return np.minimum(inclusion, 1), error
-
-    def batch_means(self) -> Floats:
-        """(chains, batches, terms)"""
-        return np.array([[batch.inclusion for batch in history] for history in self.history])
-
-    def size_error(self) -> float:
-        """Among many terms every probability can be steady while the chains differ in size."""
-        shares = np.array([[batch.sizes for batch in history] for history in self.history])
-        sizes, overall = np.arange(shares.shape[2]), shares.mean(axis=(0, 1))
-        sd = math.sqrt(overall @ (sizes - overall @ sizes) ** 2)
-        return float(batch_means_error(shares @ sizes) / max(sd, 1) / 10)
+        return np.clip(inclusion, 0, 1), error
 
 
 def sample_models(
@@ -270,26 +226,26 @@ def sample_models(
         batches = _BATCHES
         while True:
             run.extend(batches, duration, records)
-            error = max(run.estimates()[1].max(), run.size_error())
+            inclusion, mcse = run.estimates()
+            error = max(mcse.max(), size_error(run.history))
             shortfall = (error / tolerance) ** 2
             spent = run.moves / max_moves if max_moves else run.work / _BUDGET
             if shortfall <= 1 or spent >= 1:
                 break
             progress(max(1 / shortfall, spent))
             if len(run.history[0]) == 2 * _BATCHES:
-                run.history = [list(map(_join, h[::2], h[1::2])) for h in run.history]
+                run.history = [list(map(join, h[::2], h[1::2])) for h in run.history]
                 duration *= 2
             run.replan()
             have = len(run.history[0])
             batches = min(
                 math.ceil(have * (min(shortfall, 1 / spent) - 1) * 0.75), 2 * _BATCHES - have
             )
-    return _summarise(run, draws)
+    return _summarise(run, draws, inclusion, mcse)
 
 
-def _summarise(run: _Run, draws: int) -> ModelAverage:
-    (inclusion, mcse), count = run.estimates(), len(run.terrain.space)
-    models, log_weights = [], []
+def _summarise(run: _Run, draws: int, inclusion: Floats, mcse: Floats) -> ModelAverage:
+    count, models, log_weights = len(run.terrain.space), [], []
     for history in run.history:
         recorded = [model for batch in history for model in batch.models]
         kept = np.arange(draws) * len(recorded) // draws
@@ -298,7 +254,7 @@ def _summarise(run: _Run, draws: int) -> ModelAverage:
     unique, which = distinct([*models, run.best[1]])
     weights = np.empty(len(unique))
     weights[which] = np.append(log_weights, run.best[0])
-    log_total, error = _recapture(which[:-1], weights)
+    log_total, error = recapture(which[:-1], weights)
     frequency = np.bincount(which[:-1], minlength=len(unique)) / len(models)
     probability = frequency if np.isnan(log_total) else np.exp(weights - log_total)
     top = np.argsort(-weights, kind="stable")[:BEST_KEPT]
@@ -314,24 +270,5 @@ def _summarise(run: _Run, draws: int) -> ModelAverage:
         log_total_mcse=error,
         weighed=run.moves,
         switches=run.switches,
-        size_mcse=run.size_error(),
-    )
-
-
-def _recapture(which: Ints, log_weights: Floats) -> tuple[float, float]:
-    """The log of the total weight of all models, and its error (George and McCulloch 1997).
-
-    The models in one half of the draws have a known weight, and the other half shows what share of
-    the whole that is.
-    """
-    halves = np.array_split(which, 2)
-    caught = np.concatenate([np.isin(halves[0], halves[1]), np.isin(halves[1], halves[0])])
-    if caught.sum() < 100:
-        return np.nan, np.nan
-    known = special.logsumexp([special.logsumexp(log_weights[np.unique(h)]) for h in halves], b=0.5)
-    shares = np.array([part.mean() for part in np.array_split(caught, 16)])
-    # The two halves recapture the same models, so they count as one.
-    error = shares.std(ddof=1) / np.sqrt(8) / caught.mean()
-    return max(float(known - np.log(caught.mean())), float(special.logsumexp(log_weights))), float(
-        error
+        size_mcse=size_error(run.history),
     )

@@ -25,7 +25,7 @@ from linzoo.analytic.evidence_kernel import (
     step,
 )
 from linzoo.analytic.evidence_table import EvidenceTable
-from linzoo.analytic.packs import choose, load, spread, store, total
+from linzoo.analytic.packs import Pack, choose, load, spread, store, total
 from linzoo.analytic.reduction import UNEXPLAINED_FLOOR
 from linzoo.samplers.basis_kernel import (
     GRAM_IMPRECISE,
@@ -65,12 +65,14 @@ class Flips(NamedTuple):
 class Log(NamedTuple):
     """Time integrals, and the models in force at ``times``, padded with zeros.
 
-    The last row of ``models`` is the best model met. ``cursor`` is (next record, moves made).
+    The rows of ``integrals`` are those of `Batch`: each term's conditional probability, its square
+    and its drift. The last row of ``models`` is the best model met. ``cursor`` is (next record,
+    moves made).
     """
 
     clock: Floats
     cursor: Ints
-    inclusion: Floats
+    integrals: Floats
     sizes: Floats
     switches: Ints
     times: Floats
@@ -140,13 +142,20 @@ def _top_score(flips: Flips) -> float:
 
 
 @step
-def _add_conditionals(s: Basis, flips: Flips, weight: float, out: Floats) -> None:
-    """Add weight times P(term is in | all others): the Rao-Blackwellised estimate."""
+def _conditional(s: Basis, flips: Flips, t: int) -> Pack:
+    """P(term is in | all others), whose average is the Rao-Blackwellised estimate."""
+    odds = load(flips.odds, t)
+    return choose(load(s.flip, t) > 0.0, odds, 1.0) / (1.0 + odds)
+
+
+@step
+def _integrate(s: Basis, flips: Flips, hold: float, exposure: float, out: Floats) -> None:
+    """Add a stay to the integrals. ``exposure`` is its length in the units of the rates."""
     for t in range(0, len(s.flip), WIDTH):
-        odds = load(flips.odds, t)
-        store(
-            out, t, load(out, t) + weight * choose(load(s.flip, t) > 0.0, odds, 1.0) / (1.0 + odds)
-        )
+        conditional, drift = _conditional(s, flips, t), load(s.flip, t) * load(flips.rates, t)
+        store(out, (0, t), load(out, (0, t)) + hold * conditional)
+        store(out, (1, t), load(out, (1, t)) + hold * conditional * conditional)
+        store(out, (2, t), load(out, (2, t)) + exposure * drift)
 
 
 @step
@@ -211,10 +220,11 @@ def run(
         rate, hold = _set_rates(table, s, flips, 0.0), 0.0
         if rate > 1e100:  # The stay is too short to count, but the rates must keep their ratios.
             rate = _set_rates(table, s, flips, _top_score(flips))
+            exposure = 1 / rate
         else:
-            hold = min(rng.standard_exponential() / rate, until - log.clock[0])
-            _add_conditionals(s, flips, hold, log.inclusion)
-            log.sizes[s.counts[1]] += hold
+            exposure = hold = min(rng.standard_exponential() / rate, until - log.clock[0])
+        _integrate(s, flips, hold, exposure, log.integrals)
+        log.sizes[s.counts[1]] += hold
         finished = hold == until - log.clock[0]
         log.clock[0] = until if finished else log.clock[0] + hold
         while log.cursor[0] < len(log.times) and log.times[log.cursor[0]] <= log.clock[0]:
@@ -246,7 +256,8 @@ def scan(
             return False
         rate = _set_rates(table, s, flips, 0.0)
         if not removed:
-            _add_conditionals(s, flips, 1.0, conditional)
+            for t in range(0, len(s.flip), WIDTH):
+                store(conditional, t, _conditional(s, flips, t))
             continue
         if rate > 1e100:
             rate = _set_rates(table, s, flips, _top_score(flips))

@@ -21,7 +21,7 @@ class Stretch(NamedTuple):
     """What a chain saw over some time. ``models`` ends with the best; rows are padded with -1."""
 
     terms: Ints
-    inclusion: Floats
+    integrals: Floats
     sizes: Floats
     switches: Ints
     models: Ints
@@ -126,7 +126,7 @@ class Walker:
         log = compiled.Log(
             np.zeros(1),
             np.zeros(2, dtype=np.int64),
-            aligned(len(arena.widths)),
+            aligned(3, len(arena.widths)),
             np.zeros(min(len(terrain.space), terrain.space.max_columns) + 1),
             np.zeros(len(arena.widths), dtype=np.int64),
             times,
@@ -155,7 +155,7 @@ class Walker:
         own_odds = np.append(0, terrain.space.log_odds[terms])[log.models].sum(axis=1)
         return Stretch(
             terms,
-            log.inclusion[real],
+            log.integrals[:, real],
             log.sizes,
             log.switches[real],
             models,
