@@ -7,6 +7,7 @@ import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
+from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -44,15 +45,17 @@ def _readings(fit: Fit, file: str, reading: ReadFlags) -> Iterator[tuple[pd.Data
     with _rereadable(file) as path:
         stream = is_large(path) if reading.stream is None else reading.stream
 
-        def chunks(text: Iterable[str]) -> Iterator[pd.DataFrame]:
-            options: dict[str, Any] = read_options(reading) | {"text": list(text)}
-            return iter(read_chunks(path, **options) if stream else [read_table(path, **options)])
+        @cache
+        def chunks(*text: str) -> Iterable[pd.DataFrame]:
+            options: dict[str, Any] = read_options(reading) | {"text": text}
+            return read_chunks(path, **options) if stream else [read_table(path, **options)]
 
-        header = next(chunks(reading.text or ())).columns
+        declared = reading.text or ()
+        header = next(iter(chunks(*declared))).columns
         coded = [name for name in _coded(fit) if name in header]
         parsed = set(fit.model.design.encoder.variables) - {*coded, *header[:_VERBATIM]}
         verbatim = [name for name in header if name not in parsed]
-        yield from zip(chunks(verbatim), chunks([*(reading.text or ()), *coded]), strict=True)
+        yield from zip(chunks(*verbatim), chunks(*declared, *coded), strict=True)
 
 
 @contextmanager

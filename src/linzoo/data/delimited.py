@@ -39,7 +39,8 @@ def read_delimited(file: TextIO, options: Options, cells: int | None) -> Iterato
         sep=r"\s+" if dialect.sep == " " else dialect.sep,
         quotechar=dialect.quote,
         names=range(width),
-        dtype=dict.fromkeys(as_text, "str") if plain else "str",
+        # Even an empty dict sends pandas down a path that is slow on thousands of columns.
+        dtype=(dict.fromkeys(as_text, "str") or None) if plain else "str",
         na_values=absent if verbatim else markers,
         keep_default_na=False,
         skipinitialspace=True,
@@ -88,7 +89,7 @@ def _tidy(
         chunk[j] = cells.mask(cells.isin(markers))
     if dialect.sep == " " and options.missing:
         chunk = chunk.mask(chunk.isin(pd.to_numeric(list(options.missing), errors="coerce")))
-    chunk = _without_footer(chunk) if last else chunk
+    chunk = _without_footer(chunk) if last and worded else chunk
     for j in worded:
         cells = chunk[j].rename(dialect.names[j])
         if cells.name in options.text:
