@@ -24,7 +24,12 @@ from linzoo.models.curve_options import (
     resolve_parameters,
 )
 from linzoo.models.named import prior_table
-from linzoo.models.normal_prior import describe_measurements, is_per_row, known_sigma
+from linzoo.models.normal_prior import (
+    describe_measurements,
+    improper_measurement,
+    is_per_row,
+    known_sigma,
+)
 from linzoo.priors import Normal
 from linzoo.results import CurveFit, Fit
 from linzoo.results.diagnostics import convergence_problems
@@ -198,12 +203,9 @@ class Curve(Model):
 
     @property
     def improper(self) -> str | None:
-        for j in np.flatnonzero(np.isinf(self.prior.sd)):
-            return f"{self.coefficients[j]!r} has a flat prior (give it one in priors=)"
         if self.problem.bounded.any():
             return "bounds cut the prior off (leave out bounds=)"
-        proper = self.noise_known or self.nu0
-        return None if proper else "sigma2 has an improper prior (give sigma=)"
+        return improper_measurement(self)
 
     @property
     def log_evidence(self) -> float | None:

@@ -21,7 +21,13 @@ from linzoo.models.named import prior_table, stated_prior
 from linzoo.priors import Normal, require_number
 from linzoo.results import ModeFit
 
-__all__ = ["NormalPrior", "describe_measurements", "is_per_row", "known_sigma"]
+__all__ = [
+    "NormalPrior",
+    "describe_measurements",
+    "improper_measurement",
+    "is_per_row",
+    "known_sigma",
+]
 
 
 def is_per_row(sigma: Any) -> bool:
@@ -48,6 +54,13 @@ def describe_measurements(model: Any, stated: str = "with a normal prior") -> di
         "beta": ", ".join(f"{n} {kinds.get(kind, kind)}" for kind, n in counts.items()),
         "sigma2": noise,
     }
+
+
+def improper_measurement(model: Any) -> str | None:
+    """Which prior of a `NormalPrior` or a `Curve` is improper, if any."""
+    for j in np.flatnonzero(np.isinf(model.prior.sd)):
+        return f"{model.coefficients[j]!r} has a flat prior (give it one in priors=)"
+    return None if model.noise_known or model.nu0 else "sigma2 has an improper prior (give sigma=)"
 
 
 class NormalPrior(SingleModel):
@@ -187,11 +200,7 @@ class NormalPrior(SingleModel):
 
     @property
     def improper(self) -> str | None:
-        for j in np.flatnonzero(np.isinf(self.prior.sd)):
-            return f"{self.coefficients[j]!r} has a flat prior (give it one in priors=)"
-        return (
-            None if self.noise_known or self.nu0 else "sigma2 has an improper prior (give sigma=)"
-        )
+        return improper_measurement(self)
 
     def assemble(self, **fields: Any) -> ModeFit:
         exact = self._formulas(fields["method"])
