@@ -14,9 +14,9 @@ def correlated(rng, n, p):
     return X
 
 
-def coverage(model, exact, runs):
+def coverage(model, exact, runs, chains=4):
     """The share of probabilities within 1.96 errors of the truth, by run, unless it is tiny."""
-    fits = [model.fit("gibbs", seed=seed, tolerance=0.05) for seed in range(runs)]
+    fits = [model.fit("gibbs", chains=chains, seed=seed, tolerance=0.05) for seed in range(runs)]
     scores = np.array([(fit.inclusion - exact) / fit.inclusion_mcse for fit in fits])
     return np.mean(abs(scores[:, (exact > 0.005) & (exact < 0.995)]) < 1.96, axis=1)
 
@@ -27,9 +27,10 @@ def assert_nominal(covered):
     assert nominal - 3 * error < covered.mean() < 0.99
 
 
-def test_errors_cover_the_exact_values():
+@pytest.mark.parametrize("chains", [1, 4])
+def test_errors_cover_the_exact_values(chains):
     model = lz.SpikeSlab("y ~ .", lz.datasets.load("growth").iloc[:, :21])
-    assert_nominal(coverage(model, model.fit("exact").inclusion.to_numpy(), 30))
+    assert_nominal(coverage(model, model.fit("exact").inclusion.to_numpy(), 30, chains))
 
 
 def test_errors_cover_the_exact_values_when_most_terms_only_visit():

@@ -24,6 +24,7 @@ from linzoo.samplers.walker import Walker
 __all__ = ["sample_models"]
 
 _BATCHES = 8
+_BATCHES_IN_ALL = 32  # With fewer, the errors are themselves too uncertain.
 _ALL_IN_PLAY = 300  # Columns; with more than this, only the promising ones are anchors.
 _MOST_ANCHORS = 2000
 _VISITORS = 128
@@ -212,7 +213,8 @@ def sample_models(
 
     It stops sooner after ``max_moves``, or by default after a few minutes' worth of arithmetic.
     """
-    terrain, records = Terrain(selection, prior_only), math.ceil(draws / _BATCHES)
+    least = max(_BATCHES, math.ceil(_BATCHES_IN_ALL / chains))
+    terrain, records = Terrain(selection, prior_only), math.ceil(draws / least)
     # A term lives for one unit of time on average, so draws this far apart differ.
     duration = max(0.5 * records, 20.0)
     with workers(executor, terrain) as pool:
@@ -223,7 +225,7 @@ def sample_models(
         run.forget()
         # Batches of few moves would understate the errors, by missing the rarer excursions.
         duration = max(duration, (4000 if run.all_in_play else 1000) / run.pace)
-        batches = _BATCHES
+        batches = least
         while True:
             run.extend(batches, duration, records)
             inclusion, mcse = run.estimates()
@@ -233,13 +235,13 @@ def sample_models(
             if shortfall <= 1 or spent >= 1:
                 break
             progress(max(1 / shortfall, spent))
-            if len(run.history[0]) == 2 * _BATCHES:
+            if len(run.history[0]) == 2 * least:
                 run.history = [list(map(join, h[::2], h[1::2])) for h in run.history]
                 duration *= 2
             run.replan()
             have = len(run.history[0])
             batches = min(
-                math.ceil(have * (min(shortfall, 1 / spent) - 1) * 0.75), 2 * _BATCHES - have
+                math.ceil(have * (min(shortfall, 1 / spent) - 1) * 0.75), 2 * least - have
             )
     return _summarise(run, draws, inclusion, mcse)
 
