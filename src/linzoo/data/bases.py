@@ -121,8 +121,8 @@ def learn_basis(factor: Factor, columns: Columns) -> Basis:
         basis = Basis(factor, (), True, True, state, declared)
         return basis.with_levels(values.remove_unused_categories().categories)
     if isinstance(values, dict):
-        spans = len(values) > 1 and np.allclose(sum(values.values()), 1, rtol=0, atol=1e-9)
-        return Basis(factor, tuple(map(str, values)), False, bool(spans), state)
+        spans = len(values) > 1 and isinstance(factor, Expression) and factor.sums_to_one
+        return Basis(factor, tuple(map(str, values)), False, spans, state)
     if np.ndim(values) == 2:
         metadata = getattr(values, "__formulaic_metadata__", None)
         fields = getattr(metadata, "column_names", None) or range(values.shape[1])

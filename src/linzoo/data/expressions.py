@@ -41,13 +41,15 @@ class Expression:
         The column, if the expression is no more than ``C(column, ...)``.
     needs_all_rows : bool
         Whether it learns something, such as knots or a mean, from the rows.
+    sums_to_one : bool
+        Whether it is a spline whose columns add up to the intercept.
     """
 
     def __init__(self, text: str) -> None:
         masked, self._names = mask(text)
         self.text = text
         self.columns: list[str] = []
-        self.needs_all_rows = False
+        self.needs_all_rows = self.sums_to_one = False
         self.contrast: Any = None
         self.levels: tuple[str, ...] | None = None
         with self._blamed():
@@ -149,6 +151,7 @@ class Expression:
         if name in transforms.BASES and call.args:
             options = transforms.basis_options(name, call)
             self.needs_all_rows |= transforms.depends_on_rows(name, options)
+            self.sums_to_one |= transforms.sums_to_one(name, options)
             return call.args[:1]
         if name not in transforms.FUNCTIONS:
             shown = unmask(ast.unparse(call.func), self._names)

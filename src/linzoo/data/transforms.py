@@ -19,6 +19,7 @@ __all__ = [
     "basis_options",
     "depends_on_rows",
     "make_contrast",
+    "sums_to_one",
 ]
 
 MAX_BASIS_SIZE = 200
@@ -98,6 +99,15 @@ def depends_on_rows(name: str, options: dict[str, Any]) -> bool:
         return any(options.get(option, True) is True for option in ("center", "scale"))
     fixed = all(options.get(key) is not None for key in ("knots", "lower_bound", "upper_bound"))
     return not fixed or options.get("constraints") == "center"
+
+
+def sums_to_one(name: str, options: dict[str, Any]) -> bool:
+    """Whether a transform's columns add up to 1 at every x, and not only in the rows at hand."""
+    if options.get("extrapolation") == "zero":
+        return False
+    if name == "bs":
+        return bool(options.get("include_intercept"))
+    return name in ("cr", "cc") and options.get("constraints") is None
 
 
 def make_contrast(node: ast.expr) -> Any:
