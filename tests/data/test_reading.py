@@ -201,3 +201,31 @@ def test_public_files(shared, name, response, n, left_out):
     with warnings.catch_warnings(action="ignore", category=DataWarning):
         design = from_formula(f"{response} ~ .", read_table(shared(f"data/messy/{name}")))
     assert (design.n, list(design.dropped_columns)) == (n, left_out)
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "expected"),
+    [
+        ("x\n1,5\n2,5\n", {"decimal": ","}, [1.5, 2.5]),
+        ("x\n1,5\n2\n", {"decimal": ","}, [1.5, 2]),
+        ("1,5\n2,5\n", {"decimal": ",", "header": 0}, [1.5, 2.5]),
+        ("x\n1,200\n2,500\n", {"thousands": ","}, [1200, 2500]),
+        ("x\n1 200\n2 500\n", {"thousands": " "}, [1200, 2500]),
+    ],
+)
+def test_a_single_column_is_not_split_inside_its_numbers(tmp_path, text, options, expected):
+    (tmp_path / "x.csv").write_text(text)
+    assert read_table(tmp_path / "x.csv", **options).to_numpy().tolist() == [[v] for v in expected]
+
+
+@pytest.mark.parametrize("text", ["x\n1,5\n2,5\n", "x,y\n1,5,3\n2,5,4\n"])
+def test_half_a_number_is_not_taken_for_a_row_name(tmp_path, text):
+    (tmp_path / "x.csv").write_text(text)
+    with pytest.raises(InputError, match="Line 2 has"):
+        read_table(tmp_path / "x.csv")
+
+
+def test_missing_codes_apply_to_parquet(tmp_path):
+    pd.DataFrame({"x": [1, -999], "g": ["none", "a"]}).to_parquet(tmp_path / "t.parquet")
+    table = read_table(tmp_path / "t.parquet", missing=["-999", "none"])
+    assert table.isna().to_numpy().tolist() == [[False, True], [True, False]]

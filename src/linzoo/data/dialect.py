@@ -4,7 +4,7 @@ import csv
 import re
 import unicodedata
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from linzoo.errors import InputError
@@ -79,6 +79,14 @@ def find_dialect(lines: list[str], options: Options) -> Dialect:
     if not body:
         raise InputError("The file has no rows of data.")
     names = rows[header] if header else [f"V{j + 1}" for j in range(_usual_length(body))]
+    quoted = any(quote in lines[k - 1] for k in body)
+    is_mark = options.sep is None and sep in (options.decimal, options.thousands)
+    if is_mark and not quoted and (len(names) == 1 or not header):
+        # A single column has no separator, so the mark in its numbers was taken for one.
+        return find_dialect(lines, replace(options, sep=";"))
+    # R writes no name above its row names. Unquoted digits before a comma may be half a number.
+    halves = sep == "," and not quoted and all(_NUMBER.fullmatch(r[0]) for r in body.values())
+    names = names if halves else _with_row_names(names, list(body.values()))
     cells = [
         (j, cell) for row in body.values() for j, cell in enumerate(row) if cell not in markers
     ]
@@ -156,17 +164,20 @@ def _find_header(rows: _Lines, lines: list[str], markers: set[str]) -> int:
     return max(above, key=fitness)
 
 
+def _with_row_names(header: list[str], rows: list[list[str]]) -> list[str]:
+    longer = all(len(row) == len(header) + 1 for row in rows) and any(row[-1] for row in rows)
+    return ["", *header] if longer and len({row[0] for row in rows}) == len(rows) else header
+
+
 def _column_names(header: list[str], body: _Lines) -> list[str | None]:
     rows = list(body.values())
-    # R writes no name above its row names.
-    longer = all(len(row) == len(header) + 1 for row in rows) and any(row[-1] for row in rows)
-    if longer and len({row[0] for row in rows}) == len(rows):
-        header = ["", *header]
     for number, row in body.items():
         if any(row[len(header) :]):
             raise InputError(
                 f"Line {number} has {len(row)} cells, but the header has {len(header)}. Quote "
                 "cells that hold the separator, or set sep= or header=."
+                + " If it is one number, say how with decimal= or thousands=."
+                * (len(header) == 1)
             )
     used = {j for row in rows for j, cell in enumerate(row) if cell}
     header = header + [""] * (max(map(len, rows)) - len(header))

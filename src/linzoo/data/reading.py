@@ -107,17 +107,26 @@ def _read(
     suffix = Path(name).suffix.lower()
     with _blamed(name):
         if name.startswith("example:"):
-            yield datasets.load(name.removeprefix("example:"))
+            yield _without_markers(datasets.load(name.removeprefix("example:")), options)
         elif suffix in _UNREAD:
             raise InputError(f"{suffix} files are not read; save it as CSV, xlsx or Parquet.")
         elif suffix in _PARQUET:
-            yield from _parquet(Path(name).expanduser(), cells, columns)
+            chunks = _parquet(Path(name).expanduser(), cells, columns)
+            yield from (_without_markers(chunk, options) for chunk in chunks)
         elif suffix in _WORKBOOKS:
             sheet = io.StringIO(_as_csv(_sheet(name, options.sheet), options))
             yield from read_delimited(sheet, replace(options, sep=","), None)
         else:
             with _open_text(name, options.encoding, whole=cells is None) as file:
                 yield from read_delimited(file, options, cells)
+
+
+def _without_markers(table: pd.DataFrame, options: Options) -> pd.DataFrame:
+    """Apply ``missing`` to a table whose cells have types already."""
+    if not options.missing:
+        return table
+    numbers = pd.to_numeric(pd.Series(options.missing), errors="coerce").dropna()
+    return table.mask(table.isin([*options.missing, *numbers]))
 
 
 @contextmanager
