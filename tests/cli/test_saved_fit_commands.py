@@ -41,6 +41,25 @@ def test_other_columns_pass_through_as_written(linzoo, line):
     assert "1 of the rows" in result.stderr
 
 
+@pytest.mark.parametrize("codes", [("01", "02"), ("1.0", "2.0"), ("1.50", "2")])
+@pytest.mark.parametrize("fitting", [("y ~ C(g)",), ("y ~ g", "--text", "g")])
+def test_codes_mean_in_prediction_what_they_did_in_fitting(linzoo, codes, fitting):
+    Path("codes.csv").write_text("y,g\n1,{0}\n2,{0}\n6,{1}\n8,{1}\n".format(*codes))
+    linzoo("fit", "codes.csv", *fitting, "--model", "normal-prior", "--save", "codes.nc")
+    rows = cells(linzoo("predict", "codes.nc", "codes.csv").stdout)
+    assert [float(row["mean"]) for row in rows] == pytest.approx([1.5, 1.5, 7, 7])
+
+
+def test_prediction_remembers_how_the_fitted_file_was_read(linzoo):
+    Path("m.csv").write_text("y;x\n1;1.000\n2,1;2.000\n2,9;3.000\n4;4.000\n9;-999\n")
+    reading = "--missing=-999", "--thousands", "."
+    linzoo("fit", "m.csv", "y ~ x", "--model", "normal-prior", *reading, "--save", "m.nc")
+    Path("new.csv").write_text("x\n2.500\n-999\n")
+    assert "--thousands" in linzoo.refusal("predict", "m.nc", "new.csv")
+    rows = cells(linzoo("predict", "m.nc", "new.csv", "--thousands", ".").stdout)
+    assert (float(rows[0]["mean"]), rows[1]["mean"]) == (pytest.approx(2.5), "")
+
+
 def test_a_row_of_missing_values_keeps_its_place(linzoo, line):
     rows = cells(linzoo("predict", "line.nc", "-", input="x\n1\nNA\n3\n?\n").stdout)
     assert [row["mean"] == "" for row in rows] == [False, True, False, True]

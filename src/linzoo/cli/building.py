@@ -1,9 +1,10 @@
 """From a file, a formula and flags to a model."""
 
-__all__ = ["build_model", "is_large", "read_options", "read_whole"]
+__all__ = ["as_in_fitting", "build_model", "is_large", "read_options", "read_whole"]
 
 import inspect
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -39,6 +40,16 @@ _READERS: dict[str, Callable[[Any], Any]] = {
 def read_options(flags: ReadFlags) -> dict[str, Any]:
     """The arguments of `read_table`."""
     return {name: value for name, value in vars(flags).items() if name != "stream"}
+
+
+def as_in_fitting(flags: ReadFlags, fitted: dict[str, Any]) -> ReadFlags:
+    """The flags, with the codes for missing values that the fitted file had."""
+    if fitted.get("thousands") == "." and not (flags.thousands or flags.decimal):
+        raise InputError(
+            "The fitted file had dots between thousands, so 1.200 may mean either of two numbers. "
+            "Say which with thousands='.' or decimal='.'."
+        )
+    return replace(flags, missing=[*(flags.missing or ()), *(fitted.get("missing") or ())])
 
 
 def read_whole(file: str, flags: ReadFlags) -> pd.DataFrame:

@@ -13,7 +13,7 @@ from typer import Argument, Option
 
 from linzoo import reports, workflow
 from linzoo.cli import values
-from linzoo.cli.building import build_model, read_whole
+from linzoo.cli.building import as_in_fitting, build_model, read_whole
 from linzoo.cli.flags import ModelFlags, ReadFlags, Texts, with_flag_groups
 from linzoo.cli.output import (
     check_outputs,
@@ -115,6 +115,7 @@ def fit(
     check_outputs([save, report], [file, flags.prior_cov])
     model, table = build_model(file, formula, flags, reading, needs_rows=method == "nuts")
     result = model.fit(method, draws, chains, seed, tolerance, max_moves=max_moves)
+    result.reading = {"missing": reading.missing, "thousands": reading.thousands}
     # Files come first, since a closed pipe ends the program; a failed write still prints the fit.
     try:
         if save:
@@ -188,6 +189,7 @@ def predict(
     """
     check_outputs([output], [saved, file])
     result = workflow.load(saved)
+    reading = as_in_fitting(reading, result.reading)
     options = {"kind": kind, "prob": prob, "interval": interval} | {
         name: None if text is None else values.number_or_column(text)
         for name, text in {"weights": weights, "sigma": sigma}.items()
@@ -252,5 +254,6 @@ def report(
     """
     result, output = workflow.load(saved), output or saved.with_suffix(".html")
     check_outputs([output], [saved, data])
-    reports.report(result, output, data=None if data is None else read_whole(data, reading))
+    table = None if data is None else read_whole(data, as_in_fitting(reading, result.reading))
+    reports.report(result, output, data=table)
     note(f"Wrote {output}.")

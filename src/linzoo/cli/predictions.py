@@ -2,6 +2,7 @@
 
 __all__ = ["write_predictions"]
 
+import re
 import shutil
 import sys
 import tempfile
@@ -16,6 +17,7 @@ import pandas as pd
 from linzoo.cli.building import is_large, read_options
 from linzoo.cli.flags import ReadFlags
 from linzoo.data import read_chunks, read_table
+from linzoo.data.cells import level_name
 from linzoo.data.dialect import MISSING
 from linzoo.errors import DataWarning, warn
 from linzoo.results import Fit
@@ -37,7 +39,9 @@ def write_predictions(
         written = written.rename(columns={name: f"{name}_input" for name in band.columns})
         _inert(pd.concat([written, band], axis=1)).to_csv(out, index=False, header=place == 0)
     if blank:
-        warn(f"{blank:,} of the rows have missing values, and so no interval.", DataWarning)
+        warn(
+            f"{blank:,} of the rows have no interval, most often for a missing value.", DataWarning
+        )
 
 
 def _readings(fit: Fit, file: str, reading: ReadFlags) -> Iterator[tuple[pd.DataFrame, ...]]:
@@ -78,9 +82,14 @@ def _coded(fit: Fit) -> Iterator[str]:
     """The factors with a level, such as 007 or NA, that the reader would not leave as it is."""
     encoder = fit.model.design.encoder
     for name, levels in encoder.levels.items():
-        cells = pd.Series(levels, dtype=str)
-        if name in encoder.factors and (cells.isin(MISSING) | cells.str.fullmatch(_NUMBER)).any():
+        if name in encoder.factors and not all(map(_survives_reading, levels)):
             yield name
+
+
+def _survives_reading(level: str) -> bool:
+    if re.fullmatch(_NUMBER, level):
+        return "," not in level and level_name(float(level)) == level
+    return level not in MISSING
 
 
 def _inert(table: pd.DataFrame) -> pd.DataFrame:

@@ -52,6 +52,8 @@ class Fit(Printable):
         Why the fit has not converged; empty if it has.
     remarks : list of str
         Anything else that fitting had to say.
+    reading : dict
+        The ``missing`` and ``thousands`` with which ``linzoo fit`` read its file.
     """
 
     model: FittedModel
@@ -64,6 +66,7 @@ class Fit(Printable):
     stats: dict[str, Any] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
+    reading: dict[str, Any] = field(default_factory=dict)
 
     @property
     def n_obs(self) -> int:

@@ -22,7 +22,7 @@ FORMAT_VERSION = 1
 
 _GROUP = "linzoo"
 _MOST_LIKELIHOODS = 2_000_000  # Rows x draws: 16 MB. More would dwarf the rest of the file.
-_FIELDS = ("method", "seed", "chains", "draws", "stats", "problems", "remarks")
+_FIELDS = ("method", "seed", "chains", "draws", "stats", "problems", "remarks", "reading")
 _DAMAGE = (OSError, LookupError, TypeError, ValueError, AttributeError, RuntimeError)
 
 
