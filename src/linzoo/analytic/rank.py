@@ -5,11 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from linzoo.analytic.arrays import Floats
-from linzoo.analytic.reduction import RANK_TOLERANCE, Reduction
+from linzoo.analytic.arrays import Bools, Floats
+from linzoo.analytic.reduction import RANK_TOLERANCE, Reduction, triangle
 from linzoo.errors import InputError
 
-__all__ = ["column_names", "pseudo_inverse_root", "rank_tolerance", "require_independent"]
+__all__ = [
+    "column_names",
+    "independent_columns",
+    "pseudo_inverse_root",
+    "rank_tolerance",
+    "require_independent",
+]
 
 
 def column_names(names: Sequence[str] | None, p: int) -> Sequence[str]:
@@ -28,6 +34,19 @@ def rank_tolerance(reduction: Reduction) -> float:
     offsets = abs(reduction.means[1:-1]) * reduction.lengths[0]
     coarsest = np.max(offsets[lengths > 0] / lengths[lengths > 0], initial=0)
     return float(np.clip(2 * np.finfo(float).eps * coarsest, RANK_TOLERANCE, 1e-5))
+
+
+def independent_columns(block: Floats, lengths: Floats, tolerance: float) -> Bools:
+    """Whether each column adds to what those before it span."""
+    new, start = np.zeros(len(lengths), dtype=bool), 0
+    while start < len(new) and len(block):
+        # Pivots after the first small one mean nothing, so factorise again from there.
+        block = triangle(block)
+        pivots = abs(np.diag(block))
+        run = int(np.argmin(np.append(pivots > tolerance * lengths[start:][: len(pivots)], False)))
+        new[start : start + run] = True
+        block, start = block[run:, run + 1 :], start + run + 1
+    return new
 
 
 def require_independent(

@@ -1,6 +1,7 @@
 """Files, formulas, checks and example data sets."""
 
 from linzoo.data import datasets
+from linzoo.data.aliasing import without_aliases
 from linzoo.data.build import from_arrays, from_formula
 from linzoo.data.columns import NumericColumns, numeric_columns
 from linzoo.data.design import Design, Encoder, Rows, Term
@@ -25,4 +26,5 @@ __all__ = [
     "numeric_columns",
     "read_chunks",
     "read_table",
+    "without_aliases",
 ]

@@ -1,6 +1,7 @@
 """The last step of every design: drop what is constant, check the names, and tell the user."""
 
 from collections import Counter, defaultdict
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from linzoo.analytic.arrays import Bools, Floats
 from linzoo.analytic.reduction import Reduction
 from linzoo.data.columns import Losses, listing
 from linzoo.data.design import Design, Rows
-from linzoo.data.encoder import TableEncoder
+from linzoo.data.encoder import Alias, TableEncoder
 from linzoo.data.layout import group_terms, term_name
 from linzoo.data.plan import Plan
 from linzoo.data.quoting import quote
@@ -42,7 +43,11 @@ def assemble(
         if not kept:
             raise InputError("Every predictor is 0 in every row. Add another, or an intercept.")
         names = [names[j] for j in kept]
-        encoder, reduction = encoder.select(kept), reduction.select(kept)
+        constants = [
+            _as_alias(encoder, j, reduction.means[j]) for j in np.flatnonzero(idle).tolist()
+        ]
+        encoder = replace(encoder, aliased=tuple(constants)).select(kept)
+        reduction = reduction.select(kept)
         rows = rows and rows._replace(X=_close_up(rows.X, kept))
     terms = group_terms(encoder.columns, encoder.intercept)
     _refuse_clashes(names[encoder.intercept :], [term.name for term in terms])
@@ -78,6 +83,11 @@ def _idle_columns(reduction: Reduction, names: list[str]) -> Bools:
     idle = reduction.lengths <= _ROUNDING * abs(reduction.means) * reduction.lengths[0]
     idle[: int(reduction.intercept)] = False
     return idle[:-1]
+
+
+def _as_alias(encoder: TableEncoder, column: int, value: float) -> Alias:
+    shares = {"Intercept": float(value)} if value else {}
+    return Alias(encoder.columns[column - encoder.intercept], shares)
 
 
 def _constant_columns(plan: Plan, encoder: TableEncoder, idle: list[str]) -> dict[str, str]:

@@ -78,8 +78,8 @@ def from_arrays(
     columns = plan.columns(pd.concat([table, target], axis=1))
     columns.losses.require_rows()
     layout = lay_out(plan.formula.terms, {}, plan.formula.intercept)
-    aliases = tuple(header) if labelled and header != predictors else ()
-    encoder = TableEncoder(layout, bool(intercept), positional=tuple(predictors), aliases=aliases)
+    headers = tuple(header) if labelled and header != predictors else ()
+    encoder = TableEncoder(layout, bool(intercept), positional=tuple(predictors), headers=headers)
     return _from_rows(plan, encoder, columns)
 
 

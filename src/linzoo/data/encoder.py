@@ -3,21 +3,32 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from linzoo.analytic.arrays import Floats
+from linzoo.analytic.arrays import Bools, Floats
 from linzoo.data.bases import Basis
 from linzoo.data.columns import Columns
 from linzoo.data.expressions import Expression, Factor, columns_of
 from linzoo.data.formula import write_formula
-from linzoo.data.layout import Column, Part
+from linzoo.data.layout import Column, Part, term_name
 from linzoo.data.tables import array_table, as_table, is_table
-from linzoo.errors import InputError
+from linzoo.errors import DataWarning, InputError, warn
 
-__all__ = ["TableEncoder"]
+__all__ = ["Alias", "TableEncoder"]
+
+
+class Alias(NamedTuple):
+    """A column left out because, in the fitted rows, it was these multiples of other columns.
+
+    ``size`` is its root mean square there, against which a difference may be rounding error.
+    """
+
+    column: Column
+    shares: dict[str, float]
+    size: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +45,10 @@ class TableEncoder:
         The data's columns that hold levels.
     positional : tuple of str
         After a fit on arrays, the name of each column of the array.
-    aliases : tuple of str
+    headers : tuple of str
         What those columns were called, if they came in a table and were renamed.
+    aliased : tuple of Alias
+        The fit says nothing about a new row that breaks one of these.
     """
 
     columns: Sequence[Column]
@@ -43,7 +56,14 @@ class TableEncoder:
     bases: dict[Factor, Basis] = field(default_factory=dict)
     factors: frozenset[str] = frozenset()
     positional: tuple[str, ...] | None = None
-    aliases: tuple[str, ...] = ()
+    headers: tuple[str, ...] = ()
+    aliased: tuple[Alias, ...] = ()
+
+    @cached_property
+    def places(self) -> dict[str, int]:
+        """The place in X of each column, by name."""
+        names = ["Intercept"] * self.intercept + [column.name for column in self.columns]
+        return {name: j for j, name in enumerate(names)}
 
     @cached_property
     def variables(self) -> list[str]:
@@ -62,7 +82,7 @@ class TableEncoder:
             return as_table(new.to_frame() if isinstance(new, pd.Series) else new)
         if is_table(new):
             table = as_table(new)
-            renamed = self.aliases and tuple(table.columns) == self.aliases
+            renamed = self.headers and tuple(table.columns) == self.headers
             return table.set_axis(self.positional, axis=1) if renamed else table
         table = array_table(new)
         if np.ndim(new) == 1 and len(self.positional) > 1 and len(table) == len(self.positional):
@@ -77,11 +97,30 @@ class TableEncoder:
 
     def matrix(self, table: pd.DataFrame) -> Floats:
         columns = Columns(table, self.variables, self.factors)
+        known = self.encode(columns)
+        known[self._undetermined(known, columns)] = np.nan
         if len(columns) == len(table):
-            return self.encode(columns)
+            return known
         X = np.full((len(table), self.intercept + len(self.columns)), np.nan, order="F")
-        X[columns.complete] = self.encode(columns)
+        X[columns.complete] = known
         return X
+
+    def _undetermined(self, X: Floats, data: Columns) -> Bools:
+        """The rows whose mean would depend on which columns happened to be left out."""
+        broken, actual = np.zeros(len(X), dtype=bool), np.empty(len(X))
+        values: dict[Factor, Any] = {}
+        for column, shares, size in self.aliased if len(X) else ():
+            self._multiply(actual, column, data, values)
+            parts = X[:, [self.places[name] for name in shares]] * list(shares.values())
+            differs = abs(actual - parts.sum(axis=1)) > 1e-6 * (size + abs(parts).sum(axis=1))
+            if (differs & ~broken).any():
+                warn(
+                    f"The fitted rows do not determine {term_name(column.term)} for some of the "
+                    "new ones, as when a combination of levels never occurred. They get NaN.",
+                    DataWarning,
+                )
+            broken |= differs
+        return broken
 
     def encode(self, data: Columns) -> Floats:
         """X for rows that are known to be complete."""
@@ -111,7 +150,13 @@ class TableEncoder:
         kept = [self.columns[j - self.intercept] for j in columns if j >= self.intercept]
         used = {factor for column in kept for factor in column.term}
         bases = {factor: basis for factor, basis in self.bases.items() if factor in used}
-        return replace(self, columns=kept, bases=bases)
+        selected, terms = replace(self, columns=kept, bases=bases), {c.term for c in kept}
+        aliased = (
+            alias
+            for alias in self.aliased
+            if alias.column.term in terms and alias.shares.keys() <= selected.places.keys()
+        )
+        return replace(selected, aliased=tuple(aliased))
 
     def formula(self, left: str) -> str:
         terms = dict.fromkeys(column.term for column in self.columns)
@@ -127,16 +172,17 @@ class TableEncoder:
             ],
             "factors": sorted(self.factors),
             "positional": None if self.positional is None else list(self.positional),
-            "aliases": list(self.aliases),
+            "aliases": list(self.headers),
+            "aliased": _plain(self.aliased),
         }
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "TableEncoder":
         """Rebuild an encoder. Every expression in it is checked again."""
-        columns = []
-        for entry in saved["columns"]:
-            name, term, parts = (entry, (entry,), ()) if isinstance(entry, str) else _revive(entry)
-            columns.append(Column(name, term, tuple(Part(*part) for part in parts)))
+        columns = [
+            Column(entry, (entry,)) if isinstance(entry, str) else _column(*_revive(entry))
+            for entry in saved["columns"]
+        ]
         bases = [Basis(*_revive(entry)) for entry in saved["bases"]]
         return cls(
             columns,
@@ -145,7 +191,12 @@ class TableEncoder:
             frozenset(saved["factors"]),
             None if saved["positional"] is None else tuple(saved["positional"]),
             tuple(saved["aliases"]),
+            tuple(Alias(_column(*c), *rest) for c, *rest in _revive(saved.get("aliased", []))),
         )
+
+
+def _column(name: str, term: Any, parts: Any) -> Column:
+    return Column(name, term, tuple(Part(*part) for part in parts))
 
 
 def _plain(value: Any) -> Any:

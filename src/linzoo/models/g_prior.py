@@ -9,7 +9,7 @@ from linzoo.analytic.parallel import single_blas_thread
 from linzoo.analytic.reduction import UNEXPLAINED_FLOOR
 from linzoo.analytic.shrinkage import Shrinkage
 from linzoo.analytic.zellner import ZellnerPosterior, flat_columns, solve_g_prior
-from linzoo.data import Design
+from linzoo.data import Design, without_aliases
 from linzoo.errors import PriorWarning, warn
 from linzoo.models.base import Request
 from linzoo.models.linear import SingleModel, design_of, noise_prior_line
@@ -61,7 +61,7 @@ class GPrior(SingleModel):
         controls: Iterable[str] = (),
         prior_mean: Any = None,
     ) -> None:
-        design = design_of(formula, data, weights)
+        design = without_aliases(design_of(formula, data, weights))
         self.controls = term_names(design, controls)
         super().__init__(
             design,

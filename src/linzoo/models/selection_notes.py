@@ -4,14 +4,22 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from linzoo.analytic.arrays import Bools
 from linzoo.analytic.model_average import ModelAverage, term_lists
+from linzoo.analytic.rank import independent_columns
 from linzoo.analytic.reduction import UNEXPLAINED_FLOOR
 from linzoo.analytic.subsets import Selection
-from linzoo.errors import PriorWarning, warn
+from linzoo.errors import DataWarning, InputError, PriorWarning, warn
 from linzoo.models.g_prior import distortion
 from linzoo.models.linear import PERFECT_FIT
 
-__all__ = ["best_model_notes", "cap_notes", "collinearity_notes", "sampling_problems"]
+__all__ = [
+    "best_model_notes",
+    "cap_notes",
+    "collinearity_notes",
+    "overlap_notes",
+    "sampling_problems",
+]
 
 
 def sampling_problems(average: ModelAverage, terms: Sequence[str], tolerance: float) -> list[str]:
@@ -51,6 +59,43 @@ def collinearity_notes(selection: Selection, names: Sequence[str]) -> list[str]:
         "rounding, leave one out."
         for j in selection.columns[close][:1].tolist()
     ]
+
+
+def overlap_notes(selection: Selection, terms: Sequence[str]) -> list[str]:
+    """Terms that others determine in part, which bars them from a model although they add to it.
+
+    Where the others are in every model, that would pass for evidence against the term.
+    """
+    space, rows = selection.space, len(selection.response)
+
+    def in_part(new: Bools) -> bool:
+        return bool(new.any() and not new.all())
+
+    def independent(columns: slice) -> Bools:
+        block, lengths = selection.vectors[columns].T, selection.lengths[columns]
+        return independent_columns(block, lengths, selection.tolerance)
+
+    possible = (space.widths > 1) & (space.widths <= space.max_columns)
+    spans = {terms[t]: slice(*space.starts[t : t + 2]) for t in np.flatnonzero(possible).tolist()}
+    remedy = "If one factor is nested in another, write that as outer/inner; or merge them."
+    for name, span in spans.items() if len(selection.head.columns) > 1 else ():
+        if in_part(independent(span)):
+            raise InputError(
+                f"The terms in always= and controls= determine part of {name!r}, so no model "
+                f"could have it. {remedy}"
+            )
+    # With about as many columns as rows, the last ones are dependent as a matter of course.
+    if not spans or len(space) > 100 or space.starts[-1] >= rows:
+        return []
+    new = independent(slice(None))
+    notes = [
+        f"Terms before {name!r} determine part of it, so no model has them together. {remedy}"
+        for name, span in spans.items()
+        if in_part(new[span])
+    ]
+    for note in notes[:1]:
+        warn(note, DataWarning)
+    return notes
 
 
 def cap_notes(selection: Selection, average: ModelAverage, chosen_by_user: bool) -> list[str]:

@@ -20,7 +20,7 @@ from linzoo.analytic.model_space import default_model_prior
 from linzoo.analytic.parallel import single_blas_thread
 from linzoo.analytic.posterior import Draws
 from linzoo.analytic.subsets import Candidate, pose_selection
-from linzoo.data import Design
+from linzoo.data import Design, without_aliases
 from linzoo.errors import InputError
 from linzoo.models.base import Request
 from linzoo.models.g_prior import GPrior, describe_g_prior, flat_of, improper_part
@@ -32,6 +32,7 @@ from linzoo.models.selection_notes import (
     best_model_notes,
     cap_notes,
     collinearity_notes,
+    overlap_notes,
     sampling_problems,
 )
 from linzoo.priors import Bernoulli, BetaBinomial, GChoice, ModelPrior, ZellnerSiow, resolve_g
@@ -85,7 +86,7 @@ class SpikeSlab(LinearModel):
         always: Iterable[str] = (),
         heredity: bool = True,
     ) -> None:
-        design = design_of(formula, data, weights)
+        design = without_aliases(design_of(formula, data, weights))
         self.controls, self.always = term_names(design, controls), term_names(design, always)
         super().__init__(
             design,
@@ -120,6 +121,7 @@ class SpikeSlab(LinearModel):
             sigma0_sq=sigma0_sq,
             names=design.names,
         )
+        self.notes += overlap_notes(self.selection, self.candidates)
         self.pseudo_prior = PseudoPrior(self.selection, design.reduction)
         self._prior_masses: dict[bool, PriorMass] = {}
 
