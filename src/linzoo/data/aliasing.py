@@ -50,9 +50,9 @@ def _shares(reduction: Reduction, column: int, others: list[int]) -> list[tuple[
     body, lengths = reduction.factor[int(reduction.intercept) :], reduction.lengths
     scaled = np.linalg.lstsq(body[:, others] / lengths[others], body[:, column])[0]
     # Rounding error would otherwise make a share of 0 look like a small one.
-    slopes = np.where(abs(scaled) > 1e-9 * lengths[column], scaled, 0) / lengths[others]
+    slopes = np.where(abs(scaled) > 1e-13 * lengths[column], scaled, 0) / lengths[others]
     parts = np.append(reduction.means[column], -slopes * reduction.means[others])
-    constant = parts.sum() if abs(parts.sum()) > 1e-9 * abs(parts).sum() else 0
+    constant = parts.sum() if abs(parts.sum()) > 1e-13 * abs(parts).sum() else 0
     pairs = zip([0, *others], [constant, *slopes], strict=True)
     return [(j, float(share)) for j, share in pairs if share]
 

@@ -112,7 +112,7 @@ class TableEncoder:
         for column, shares, size in self.aliased if len(X) else ():
             self._multiply(actual, column, data, values)
             parts = X[:, [self.places[name] for name in shares]] * list(shares.values())
-            differs = abs(actual - parts.sum(axis=1)) > 1e-6 * (size + abs(parts).sum(axis=1))
+            differs = abs(actual - parts.sum(axis=1)) > 1e-9 * (size + abs(parts).sum(axis=1))
             if (differs & ~broken).any():
                 warn(
                     f"The fitted rows do not determine {term_name(column.term)} for some of the "
