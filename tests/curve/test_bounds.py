@@ -82,3 +82,18 @@ def test_slack_bounds_change_nothing(decay):
     bounded = model.with_options(bounds={"k": (0, None), "a": (0, 100)}).fit()
     assert_allclose(bounded.summary(), model.fit().summary(), rtol=1e-7)
     assert bounded.notes == []
+
+
+def test_a_bound_does_not_send_a_bent_curves_band_off_the_data():
+    kelvin = np.linspace(300, 340, 9)
+    rate = np.array([2.074, 2.842, 4.055, 5.37, 7.001, 9.773, 13.526, 17.446, 20.913])
+    start, bounds = {"A": 1e9, "E": 6000}, {"A": (0, None)}
+    model = lz.Curve("r ~ A*exp(-E/T)", {"T": kelvin, "r": rate}, start=start, bounds=bounds)
+    band = model.fit(seed=1).predict({"T": [340]}, kind="mean").iloc[0]
+    assert model.laplace.truncated
+    # As a level at 340 K, the prediction is a parameter, far from its bound.
+    (level, _), covariance = optimize.curve_fit(
+        lambda T, level, E: level * np.exp(E / 340 - E / T), kelvin, rate, [20, 6000]
+    )
+    assert abs(band["mean"] - level) < 0.2 * covariance[0, 0] ** 0.5
+    assert band["sd"] == pytest.approx((covariance[0, 0] * 7 / 5) ** 0.5, rel=0.15)

@@ -1,6 +1,7 @@
 """MAP fits: units, priors, evidence and what cannot be fitted."""
 
 import json
+import math
 
 import numpy as np
 import pandas as pd
@@ -260,3 +261,17 @@ def test_a_minimum_at_infinity_is_not_convergence():
     model = lz.Curve("y ~ a*tanh(k*t)", {"t": t, "y": t + 0.1 * t**2}, start={"a": 10, "k": 0.1})
     with pytest.raises(lz.InputError, match=r"did not converge|cannot tell 'a', 'k' apart"):
         model.fit()
+
+
+@pytest.mark.parametrize("origin", [lambda t: t[0], np.mean, np.max])
+def test_a_function_that_looks_across_rows_is_refused(decay, origin):
+    def curve(t, a, k, c):
+        return a * np.exp(-k * (t - origin(t))) + c
+
+    with pytest.raises(lz.InputError, match="depends on the other rows"):
+        lz.Curve(curve, decay, response="y", start={"a": 0.5, "k": 0.4, "c": 0}).fit()
+
+
+def test_a_function_of_single_numbers_is_refused(decay):
+    with pytest.raises(lz.InputError, match="as an array"):
+        lz.Curve(lambda t, k: math.exp(-k * t), decay, response="y", start={"k": 1})

@@ -49,6 +49,22 @@ class CurveFunction(ABC):
         """Whether the curve is known to be linear in these parameters, jointly."""
         return False
 
+    def require_row_by_row(self, beta: Floats, X: Floats) -> None:
+        """Raise if a row's value depends on the rows that come with it."""
+        whole = self.value(beta, X)
+        slack = 1e-3 * np.ptp(whole) + 1e-9 * abs(whole).max()  # Room for a solver's tolerance.
+        for part in np.array_split(np.arange(len(X)), 2):
+            try:
+                alike = np.allclose(self.value(beta, X[part]), whole[part], rtol=0, atol=slack)
+            except (ValueError, IndexError):
+                alike = False
+            if not alike:
+                raise InputError(
+                    "The function's value in a row depends on the other rows, so it would be "
+                    "another curve in prediction. Write numbers for t[0], t.mean() and the like, "
+                    "integrate from a fixed start, and take every column as an argument."
+                )
+
     def _step(self, beta: Floats, X: Floats, j: int) -> float:
         return _STEP * (abs(beta[j]) or 1.0)
 
@@ -136,7 +152,13 @@ class OpaqueFunction(CurveFunction):
     @np.errstate(all="ignore")
     def value(self, beta: Floats, X: Floats) -> Floats:
         arguments = dict(zip(self.parameters + self.columns, [*beta, *X.T.copy()], strict=True))
-        result = np.asarray(self.function(**arguments))
+        try:
+            result = np.asarray(self.function(**arguments))
+        except TypeError as error:
+            raise InputError(
+                f"The function must take each column as an array, so use np.exp and not math.exp; "
+                f"it raised: {error}"
+            ) from error
         if result.dtype.kind not in "fiub" or result.shape not in ((), (len(X),)):
             raise InputError(
                 f"The function must return a real number for each of the {len(X)} rows, not "

@@ -126,7 +126,10 @@ class Curve(Model):
     @single_blas_thread()
     def laplace(self) -> Laplace:
         """The mode and the normal approximation about it, found on first use."""
-        return Laplace(self.problem, self.start, self.sigma, self.nu0, self.sigma0_sq)
+        laplace = Laplace(self.problem, self.start, self.sigma, self.nu0, self.sigma0_sq)
+        if not self.function.exact:  # A start such as a = 0 could hide this, so it waits till now.
+            self.function.require_row_by_row(laplace.point.mode, self.problem.X)
+        return laplace
 
     @property
     def mode(self) -> Mode:

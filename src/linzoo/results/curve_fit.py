@@ -1,6 +1,7 @@
 """The fit of a curve. Under ``method="map"``, errors are carried through its tangent."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from linzoo.results.prediction import Band, band_from_draws, exact_band
 
 __all__ = ["CurveFit"]
 
+_STRAIGHT = 0.25  # A chi-square between curve and tangent: half a standard error.
+
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class CurveFit(ModeFit):
@@ -20,18 +23,28 @@ class CurveFit(ModeFit):
 
     Draws of a normal approximation lie along a straight line where correlated parameters follow a
     bent one, so the curves that they give miss the data. The tangent's do not. Where the bounds
-    cut the approximation, the curve itself is used, since only it is sure to respect them.
+    cut the approximation, only the curve itself is sure to respect them, so it is used if it is
+    nearly straight.
     """
 
     laplace: Laplace
 
-    @property
+    @cached_property
     def _by_tangent(self) -> bool:
-        return self.method == "map" and not self.laplace.truncated
+        return self.method == "map" and not (self.laplace.truncated and self._nearly_straight())
+
+    def _nearly_straight(self) -> bool:
+        problem, beta = self.laplace.problem, self.sample.beta[:200]
+        apart = problem.function.values(beta, problem.X) - self._along_tangent(problem.X, beta)
+        with np.errstate(all="ignore"):
+            chi2 = np.sum((problem.root_weights * apart.T) ** 2) / len(beta) / self.point.sigma2
+        return bool(chi2 < _STRAIGHT)
 
     @property
     def formulas(self) -> Posterior | None:
-        return self.laplace.posterior if self._by_tangent else None
+        return (
+            self.laplace.posterior if self.method == "map" and not self.laplace.truncated else None
+        )
 
     @property
     def on_bounds(self) -> dict[str, float]:
@@ -45,7 +58,7 @@ class CurveFit(ModeFit):
         held = ", ".join(f"{name} = {bound:g}" for name, bound in self.on_bounds.items())
         said = {
             f"The mode is on a bound: {held}. The covariance ignores the bounds.": held,
-            "The bounds cut the normal approximation. Intervals, draws and bands respect them, but "
+            "The bounds cut the normal approximation. Intervals and draws respect them, but "
             "the sds do not; method='nuts' needs no approximation.": (
                 self.method == "map" and laplace.truncated
             ),
@@ -71,11 +84,11 @@ class CurveFit(ModeFit):
     def mean_draws(self, X: Floats, beta: Floats | None = None) -> Floats:
         if not self._by_tangent:
             return super().mean_draws(X, beta)
+        return self._along_tangent(X, self.sample.beta if beta is None else beta)
+
+    def _along_tangent(self, X: Floats, beta: Floats) -> Floats:
         value, slopes = self._tangent(X)
-        return (
-            value[:, None]
-            + slopes @ ((self.sample.beta if beta is None else beta) - self.point.mode).T
-        )
+        return value[:, None] + slopes @ (beta - self.point.mode).T
 
     def _band(self, prob: float, interval: IntervalKind) -> tuple[Band, int]:
         if (posterior := self.formulas) is None:
