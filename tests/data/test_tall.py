@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
+import linzoo as lz
 from linzoo.data import from_arrays, from_formula, from_statistics
 from linzoo.errors import DataWarning, InputError
 
@@ -145,3 +146,17 @@ def test_statistics_keep_collinear_columns_collinear():
 def test_impossible_statistics_are_refused(sums, message):
     with pytest.raises(InputError, match=message):
         from_statistics(*sums)
+
+
+def test_labelled_sums_are_matched_by_name(diabetes):
+    X, y = diabetes[["s1", "bp"]], diabetes["progression"]
+    Z, u = X - X.mean(), y - y.mean()
+    means = {"x_mean": X.mean().sort_index(), "y_mean": y.mean()}
+    expected = np.linalg.lstsq(np.column_stack([np.ones(len(y)), X]), y)[0]
+    for xtx, names in ((Z.T @ Z, None), ((Z.T @ Z).to_numpy(), ["s1", "bp"])):
+        model = lz.NormalPrior.from_statistics(
+            xtx, (Z.T @ u).sort_index(), u @ u, len(y), names=names, **means
+        )
+        np.testing.assert_allclose(model.fit().mode, expected)
+    with pytest.raises(lz.InputError, match="xty is labelled"):
+        lz.GPrior.from_statistics(Z.T @ Z, (Z.T @ u).rename({"bp": "age"}), u @ u, 442, **means)

@@ -11,7 +11,7 @@ import pandas as pd
 from linzoo.analytic.arrays import Floats
 from linzoo.analytic.reduction import Reduction, triangle
 from linzoo.data.assembly import assemble
-from linzoo.data.columns import Losses
+from linzoo.data.columns import Losses, listing
 from linzoo.data.design import Design
 from linzoo.data.encoder import TableEncoder
 from linzoo.data.layout import lay_out
@@ -45,10 +45,11 @@ def from_statistics(
       This form loses no digits when a column is far from 0.
     - With ``intercept=False`` there is none.
 
-    ``names`` are those of the predictors, without the intercept.
+    ``names`` are those of the predictors, without the intercept. Labelled sums are matched by name.
     """
     if not (isinstance(n, Real) and float(n).is_integer() and float(n) >= 2):
         raise InputError(f"n must be the number of rows, at least 2, not {n!r}.")
+    xtx, xty, x_mean = _in_one_order(xtx, xty, x_mean, names)
     sums, centred = _joined(xtx, xty, yty), x_mean is not None or y_mean is not None
     ones_first = intercept and not centred
     if names is None and isinstance(xtx, pd.DataFrame) and xtx.columns.inferred_type == "string":
@@ -68,6 +69,28 @@ def from_statistics(
     encoder = TableEncoder(layout, bool(intercept), positional=tuple(labels[:-1]))
     reduction = Reduction(factor, means, int(n), 0.0, bool(intercept))
     return assemble(plan, encoder, reduction, None, Losses(int(n), 0, 0, Counter()))
+
+
+def _in_one_order(xtx: Any, xty: Any, x_mean: Any, names: Sequence[str] | None) -> list[Any]:
+    """The sums, with any that are labelled by name put in the order of xtx's columns."""
+    given, order = {"xtx": xtx, "xty": xty, "x_mean": x_mean}, None
+    if isinstance(xtx, pd.DataFrame) and xtx.columns.inferred_type == "string":
+        order = xtx.columns.tolist()
+    for option, sums in given.items():
+        if not isinstance(sums, pd.Series | pd.DataFrame) or sums.index.inferred_type != "string":
+            continue
+        labels = sums.index.tolist()
+        if order is None:
+            # ``names`` may rename the predictors, and never includes the column of ones.
+            known = list(names) if names is not None and set(names) <= set(labels) else []
+            order = [*(label for label in labels if label not in known), *known]
+        if sorted(labels) != sorted(order):
+            raise InputError(
+                f"{option} is labelled {listing(labels)}, but the other sums {listing(order)}. "
+                "Label them alike, or pass plain arrays in one order."
+            )
+        given[option] = sums if labels == order else sums.loc[order]
+    return list(given.values())
 
 
 def _finite(values: Any, name: str) -> Floats:
