@@ -118,3 +118,14 @@ def test_many_new_rows_take_bounded_memory(g, rows):
     tracemalloc.stop()
     assert peak < 200e6
     assert_allclose(band[-2:], last)
+
+
+@pytest.mark.parametrize("fitted", [3, [3.0] * 12])
+def test_a_new_rows_error_replaces_the_fitted_one(oxygen, fitted):
+    fit = lz.NormalPrior("uptake ~ 1", oxygen, sigma=fitted).fit()
+    assert fit.predict(oxygen[:1], sigma=5)["sd"][0] == pytest.approx(np.sqrt(25 + 9 / 12))
+
+
+def test_a_new_rows_error_is_refused_where_sigma_was_estimated(oxygen):
+    with pytest.raises(lz.InputError, match="weights="):
+        lz.GPrior("uptake ~ age", oxygen).fit().predict(oxygen, sigma=5)

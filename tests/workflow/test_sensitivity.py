@@ -58,3 +58,9 @@ def test_settings_that_print_alike_stay_apart():
 def test_bad_requests(varied, message):
     with pytest.raises(lz.InputError, match=message):
         lz.sensitivity(lz.GPrior("uptake ~ age", OXYGEN), **varied)
+
+
+@pytest.mark.parametrize("sigma", [3, None])
+def test_per_row_errors_cannot_be_varied(oxygen, sigma):
+    with pytest.raises(lz.InputError, match="Per-row errors"):
+        lz.NormalPrior("uptake ~ age", oxygen.assign(s=3.0), sigma="s").with_options(sigma=sigma)

@@ -86,6 +86,10 @@ class Model(Printable, ABC):
             raise InputError(
                 f"{type(self).__name__} has no option {option!r}. {suggest(option, self.options)}"
             )
+        if "sigma" in changes and self.design.sigma_from:
+            raise InputError(
+                "Per-row errors are part of the data. Build a new model to change them."
+            )
         return type(self)(self.design, **self.options | changes)
 
     @single_blas_thread()

@@ -141,11 +141,16 @@ class Fit(Printable):
 
         ``kind="response"`` is for a new observation and ``"mean"`` for the mean function. After a
         fit with weights or per-row errors a response needs them too: from the same column of
-        ``new``, or as ``weights`` or ``sigma``. A row with a missing value gets NaN.
+        ``new``, or as ``weights`` or ``sigma``, which replaces a known error. A row
+        with a missing value gets NaN.
         """
         check_interval(prob, interval)
-        rows = NewRows(self.model.design, new, kind, weights, sigma)
+        rows = self._new_rows(new, kind, weights, sigma)
         return rows.apply(*self._band(prob, interval))
+
+    def _new_rows(self, new: Any, kind: Kind, weights: Any, sigma: Any) -> NewRows:
+        known = getattr(self.model, "sigma", None)
+        return NewRows(self.model.design, new, kind, weights, sigma, known)
 
     def _band(self, prob: float, interval: IntervalKind) -> tuple[Band, int]:
         """The band, and how many numbers it holds for each row."""
@@ -163,7 +168,7 @@ class Fit(Printable):
         """(chain, draw, obs) Draws of what `predict` summarises."""
         import xarray as xr
 
-        rows, size = NewRows(self.model.design, new, kind, weights, sigma), self.chains * self.draws
+        rows, size = self._new_rows(new, kind, weights, sigma), self.chains * self.draws
         require_cells(size, len(rows.table), "rows", "Use predict(), or fewer rows at a time.")
         values, rng = np.empty((len(rows.table), size)), self.rng("responses")
         for block, X in rows.blocks(size):

@@ -26,14 +26,29 @@ _BLOCK_CELLS = 2_000_000
 class NewRows:
     """A table to predict for. ``noise`` is each row's variance over sigma2: 0 for the mean."""
 
-    def __init__(self, design: Design, new: Any, kind: Kind, weights: Any, sigma: Any) -> None:
+    def __init__(
+        self,
+        design: Design,
+        new: Any,
+        kind: Kind,
+        weights: Any,
+        sigma: Any,
+        known_sigma: float | None = None,
+    ) -> None:
+        if sigma is not None and known_sigma is None:
+            raise InputError(
+                "This fit estimated sigma, so new rows take no sigma=. Give their precision "
+                "relative to the fitted rows as weights=."
+            )
         if kind not in ("response", "mean"):
             raise InputError(f"kind must be 'response' or 'mean', not {kind!r}.")
         self.design, self.table = design, design.encoder.table(new)
         self.noise = np.zeros(len(self.table))
         if kind == "response":
             precisions = design.precisions(self.table, weights, sigma)
-            self.noise = 1 / np.where(precisions > 0, precisions, np.nan)
+            # The new rows' own error replaces the fitted one.
+            unit = 1.0 if sigma is None or known_sigma is None else known_sigma**2
+            self.noise = 1 / unit / np.where(precisions > 0, precisions, np.nan)
 
     def blocks(self, width: int) -> Iterator[tuple[slice, Floats]]:
         """Design rows, in blocks small enough for ``width`` numbers a row."""

@@ -102,7 +102,8 @@ def _draw_bands(
     noise: dict[str, Any] = {}
     whose = "a new response"
     if rows.weights is not None:
-        noise = {"weights": float(np.median(rows.weights)), "sigma": 1.0}
+        noise = {"weights": float(np.median(rows.weights))}
+        noise |= {"sigma": 1.0} if fit.model.design.sigma_from else {}
         whose += f" of median {'error' if fit.model.design.sigma_from else 'weight'}"
     # Equal tails, since the ends of a shortest interval of draws jitter from row to row.
     mean = fit.predict(grid, "mean", prob, "eti")
