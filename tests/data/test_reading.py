@@ -229,3 +229,10 @@ def test_missing_codes_apply_to_parquet(tmp_path):
     pd.DataFrame({"x": [1, -999], "g": ["none", "a"]}).to_parquet(tmp_path / "t.parquet")
     table = read_table(tmp_path / "t.parquet", missing=["-999", "none"])
     assert table.isna().to_numpy().tolist() == [[False, True], [True, False]]
+
+
+def test_a_named_index_in_parquet_is_a_column(tmp_path):
+    table = pd.DataFrame({"site": ["n", "s", "n"], "y": [1.0, 2.0, 4.0]})
+    table.set_index("site").to_parquet(tmp_path / "t.parquet")
+    assert_frame_equal(read_table(tmp_path / "t.parquet"), table)
+    assert_frame_equal(next(read_chunks(tmp_path / "t.parquet").only(["site", "y"])), table)

@@ -210,7 +210,7 @@ def _sheet(name: str, sheet: str | int | None) -> pd.DataFrame:
 
 def _parquet(path: Path, cells: int | None, columns: Sequence[str] | None) -> Iterator[Any]:
     if cells is None:
-        yield pd.read_parquet(path)
+        yield _with_named_index(pd.read_parquet(path))
         return
     from pyarrow import parquet
 
@@ -218,8 +218,16 @@ def _parquet(path: Path, cells: int | None, columns: Sequence[str] | None) -> It
     with parquet.ParquetFile(path, pre_buffer=False, buffer_size=1 << 20) as file:
         rows = max(cells // max(len(columns or file.schema_arrow), 1), 1)
         for batch in _read_ahead(file.iter_batches(rows, columns=columns)):
-            chunk = batch.to_pandas(split_blocks=True)
+            chunk = _with_named_index(batch.to_pandas(split_blocks=True))
             yield chunk.set_axis(pd.RangeIndex(start, start := start + len(chunk)))
+
+
+def _with_named_index(table: pd.DataFrame) -> pd.DataFrame:
+    """The file stores a named index as a column, which only pandas hides."""
+    named = [name for name in table.index.names if name is not None and name not in table]
+    return (
+        table.reset_index(named) if named and not isinstance(table.index, pd.RangeIndex) else table
+    )
 
 
 def _read_ahead(batches: Iterator[Any]) -> Iterator[Any]:
