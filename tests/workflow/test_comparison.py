@@ -272,3 +272,13 @@ def test_many_rows_take_bounded_memory():
     exact = stats.norm.logpdf(residual / spare, scale=spare**-0.5)
     mcse = np.sqrt((residual**2 + 1 - spare) * (1 - spare) / 2000)
     assert (abs(result.pointwise - exact) < 5 * mcse).all()
+
+
+def test_different_rows_are_refused_even_if_their_responses_tie():
+    x = np.sin(np.arange(8.0))
+    table = {"y": [1, 2, 2, 3, 5, 4, 6, 7], "a": x.copy(), "b": x**2}
+    table["a"][1] = table["b"][2] = np.nan
+    with pytest.warns(lz.DataWarning):
+        fits = {name: lz.GPrior(f"y ~ {name}", table).fit() for name in "ab"}
+    with pytest.raises(lz.InputError, match="left out different rows"):
+        lz.compare(fits)

@@ -24,7 +24,7 @@ def require_same_observations(fits: Mapping[str, Fit]) -> None:
                 f"{both} were fitted to different rows: {a.n:,} and {b.n:,}. Fit both to the same "
                 "ones; if their columns have missing values, drop those rows first."
             )
-        if not _same_column(a, -1, b, -1):
+        if not _same_column(a, -1, b, -1) or _dropped_different_rows(a, b):
             raise InputError(
                 f"{both} have different responses or rows: the values of {a.response!r} in one "
                 f"are not those of {b.response!r} in the other. Fit both to the same response, "
@@ -32,6 +32,14 @@ def require_same_observations(fits: Mapping[str, Fit]) -> None:
                 + " They may have left out different rows for missing values: drop those first."
                 * bool(a.dropped_rows or b.dropped_rows)
             )
+
+
+def _dropped_different_rows(a: Design, b: Design) -> bool:
+    """Equal responses can hide this, where neighbouring rows tie."""
+    if not (a.dropped_rows and b.dropped_rows and a.stored_rows and b.stored_rows):
+        return False
+    u, v = a.stored_rows.labels, b.stored_rows.labels
+    return bool(u.dtype == v.dtype and not u.equals(v))
 
 
 def _same_column(a: Design, i: int, b: Design, j: int) -> bool:
