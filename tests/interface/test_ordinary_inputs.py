@@ -249,3 +249,10 @@ def test_a_certain_term_is_told_from_a_stuck_one():
 def test_bad_input_names_the_culprit(attempt, culprit):
     with pytest.raises(lz.InputError, match=culprit):
         attempt(base_table())
+
+
+def test_an_empirical_g_of_zero_is_said():
+    table = {"x": [1, 2, 3, 4, 5, 6], "y": [1, 3, 2, 2, 3, 1.2]}
+    with pytest.warns(lz.PriorWarning, match="chose g = 0"):
+        fit = lz.GPrior("y ~ x", table, g=lz.EmpiricalBayes()).fit()
+    assert "no finding" in repr(fit)

@@ -7,14 +7,14 @@ import numpy as np
 
 from linzoo.analytic.parallel import single_blas_thread
 from linzoo.analytic.reduction import UNEXPLAINED_FLOOR
-from linzoo.analytic.shrinkage import Shrinkage
+from linzoo.analytic.shrinkage import LEAST_G, Shrinkage
 from linzoo.analytic.zellner import ZellnerPosterior, flat_columns, solve_g_prior
 from linzoo.data import Design, without_aliases
 from linzoo.errors import PriorWarning, warn
 from linzoo.models.base import Request
 from linzoo.models.linear import SingleModel, design_of, noise_prior_line
 from linzoo.models.named import term_names, vector_of
-from linzoo.priors import GChoice, ZellnerSiow, resolve_g
+from linzoo.priors import EmpiricalBayes, GChoice, ZellnerSiow, resolve_g
 from linzoo.results import Fit
 
 __all__ = ["GPrior", "describe_g_prior", "distortion", "flat_of", "improper_part"]
@@ -158,7 +158,19 @@ def describe_g_prior(
 
 
 def distortion(rule: Shrinkage, k: int, unexplained: float) -> list[str]:
-    """A warning, where a fixed g passes off so much signal as noise that it decides the fit."""
+    """A warning, where one value of g passes off so much as noise that it decides the fit."""
+    if (
+        isinstance(rule.g, EmpiricalBayes)
+        and k
+        and rule.plug_in_g(k, np.array([unexplained]))[0] <= LEAST_G
+    ):
+        note = (
+            "Empirical Bayes chose g = 0, since F is below 1. That holds the coefficients at their "
+            "prior mean, so their narrow intervals are no finding. The default, ZellnerSiow(), "
+            "keeps the uncertainty."
+        )
+        warn(note, PriorWarning)
+        return [note]
     if not isinstance(rule.g, float) or k >= rule.m:
         return []
     inflation = np.sqrt(1 + (1 - unexplained) / (1 + rule.g) / unexplained)
