@@ -115,7 +115,8 @@ def _not_a_number(column: pd.Series, position: int) -> InputError:
         return InputError(
             f"Column {column.name!r} should hold numbers, but holds categories: {where}. A "
             "response, a weight and a column in a curve or in arithmetic must be numeric. Choose "
-            "another column, or code this one as numbers."
+            "another column, or code this one as numbers. For a factor, write "
+            f"C({quote(str(column.name))})."
         )
     if _AMOUNT.fullmatch(cell):
         remedy = (

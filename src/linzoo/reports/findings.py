@@ -92,12 +92,12 @@ def _coefficients(fit: Fit) -> list[str]:
         return [f"The fit gives {_estimates(tested, 1)}, with a 95% interval that {side} zero."]
     if clear.empty:
         return [
-            "No slope is clearly different from zero. The nearest, with its 95% interval, is "
+            "No coefficient is clearly different from zero. The nearest, with its 95% interval, is "
             f"{_estimates(tested[:1], 1)}."
         ]
     return [
-        f"The 95% interval leaves out zero for {len(clear):,} of {count(len(tested), 'slope')}: "
-        f"{_estimates(clear, 4)}."
+        f"The 95% interval leaves out zero for {len(clear):,} of "
+        f"{count(len(tested), 'coefficient')}: {_estimates(clear, 4)}."
     ]
 
 
