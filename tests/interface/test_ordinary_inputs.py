@@ -256,3 +256,24 @@ def test_an_empirical_g_of_zero_is_said():
     with pytest.warns(lz.PriorWarning, match="chose g = 0"):
         fit = lz.GPrior("y ~ x", table, g=lz.EmpiricalBayes()).fit()
     assert "no finding" in repr(fit)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_coefficients_prior_overrides_its_terms(order):
+    table = {"g": list("abc") * 3, "y": np.sin(np.arange(9.0))}
+    priors = dict([("g[T.b]", lz.Normal(5, 0.1)), ("g", lz.Normal(0, 10))][::order])
+    stated = lz.NormalPrior("y ~ g", table, priors=priors).prior_table()["prior_sd"]
+    assert stated.tolist() == pytest.approx([np.inf, 0.1, 10])
+
+
+@pytest.mark.parametrize(
+    ("mean", "covariance", "message"),
+    [
+        ({"aerobic": 50, "age": 1}, {"age": 1}, "no variance"),
+        ({"age": 1, "aerobic": 2, "Intercept": 3}, np.diag([1e-4, 1, 100]), "Label both"),
+        ([1, 2, 3], {"age": 1e-4, "aerobic": 1, "Intercept": 100}, "Label both"),
+    ],
+)
+def test_a_prior_mean_and_covariance_that_do_not_match(oxygen, mean, covariance, message):
+    with pytest.raises(lz.InputError, match=message):
+        lz.SemiConjugate("uptake ~ aerobic + age", oxygen, prior_mean=mean, prior_cov=covariance)

@@ -42,14 +42,22 @@ def _by_name(values: Any, option: str) -> Mapping[str, Any]:
     return dict(values)
 
 
+def _by_columns(design: Design, values: Any, option: str) -> list[tuple[list[int], str, Any]]:
+    """Each entry's columns, name and value. A coefficient's follows its term's, to override it."""
+    entries = [(list(columns_of(design, k)), k, v) for k, v in _by_name(values, option).items()]
+    return sorted(entries, key=lambda entry: -len(entry[0]))
+
+
+def _is_labelled(values: Any) -> bool:
+    return hasattr(values, "keys") and not isinstance(values.keys(), pd.RangeIndex)
+
+
 def vector_of(design: Design, values: Any, option: str, default: float = 0.0) -> Floats:
     """A value for each coefficient: from one number, one for each, or a mapping by name."""
     vector = np.full(len(design.names), default)
-    if isinstance(values, pd.Series) and isinstance(values.index, pd.RangeIndex):
-        values = values.to_numpy()
-    if hasattr(values, "keys"):
-        for name, value in _by_name(values, option).items():
-            vector[list(columns_of(design, name))] = require_number(f"{option} for {name!r}", value)
+    if _is_labelled(values):
+        for columns, name, value in _by_columns(design, values, option):
+            vector[columns] = require_number(f"{option} for {name!r}", value)
         return vector
     given = np.asarray(values)
     if (
@@ -84,17 +92,32 @@ def stated_prior(
     if prior_cov is not None:
         mean = vector_of(design, 0.0 if prior_mean is None else prior_mean, "prior_mean")
         covariance = _aligned(design, prior_cov)
+        _require_one_order(design, prior_mean, prior_cov)
     elif prior_mean is not None:
         raise InputError("prior_mean needs prior_cov.")
-    for name, prior in _by_name({} if priors is None else priors, "priors").items():
-        columns, normal = list(columns_of(design, name)), as_normal(name, prior)
+    for columns, name, prior in _by_columns(design, {} if priors is None else priors, "priors"):
+        normal = as_normal(name, prior)
         mean[columns], covariance[columns] = normal.mean, normal.sd**2
     stated = PriorRows.from_covariance(mean, covariance, design.names)
+    for j in np.flatnonzero((mean != 0) & np.isinf(stated.sd) & _is_labelled(prior_mean)):
+        raise InputError(f"{design.names[j]!r} has a prior_mean, but no variance in prior_cov.")
     values = vector_of(design, _by_name({} if fixed is None else fixed, "fixed"), "fixed", np.nan)
     held = ~np.isnan(values)
     for j in np.flatnonzero(held & np.isfinite(stated.sd)):
         raise InputError(f"{design.names[j]!r} is both fixed and given a prior. Choose one.")
     return PriorRows(np.where(held, values, stated.mean), np.where(held, 0, stated.sd), stated.root)
+
+
+def _require_one_order(design: Design, mean: Any, covariance: Any) -> None:
+    """A plain array beside labels in another order may follow either them or the coefficients."""
+    for labelled, plain in ((mean, covariance), (covariance, mean)):
+        if _is_labelled(labelled) and not _is_labelled(plain) and np.ndim(plain):
+            places = [columns_of(design, name)[0] for name in dict(labelled)]
+            if places != sorted(places):
+                raise InputError(
+                    "Only one of prior_mean and prior_cov is labelled, and not in the order of the "
+                    "coefficients. Label both."
+                )
 
 
 def _aligned(design: Design, covariance: Any) -> Any:
