@@ -269,7 +269,12 @@ def test_a_function_that_looks_across_rows_is_refused(decay, origin):
         return a * np.exp(-k * (t - origin(t))) + c
 
     with pytest.raises(lz.InputError, match="depends on the other rows"):
-        lz.Curve(curve, decay, response="y", start={"a": 0.5, "k": 0.4, "c": 0}).fit()
+        lz.Curve(
+            curve,
+            pd.concat([decay] * 2, ignore_index=True),
+            response="y",
+            start={"a": 0.5, "k": 0.4, "c": 0},
+        ).fit()
 
 
 def test_a_function_of_single_numbers_is_refused(decay):

@@ -53,7 +53,9 @@ class CurveFunction(ABC):
         """Raise if a row's value depends on the rows that come with it."""
         whole = self.value(beta, X)
         slack = 1e-3 * np.ptp(whole) + 1e-9 * abs(whole).max()  # Room for a solver's tolerance.
-        for part in np.array_split(np.arange(len(X)), 2):
+        # Stacked replicates give both halves the same range and mean, so single rows go too.
+        singly = np.array([[0], [len(X) // 2], [len(X) - 1], [whole.argmin()], [whole.argmax()]])
+        for part in (*np.array_split(np.arange(len(X)), 2), *singly):
             try:
                 alike = np.allclose(self.value(beta, X[part]), whole[part], rtol=0, atol=slack)
             except (ValueError, IndexError):
