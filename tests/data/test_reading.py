@@ -231,8 +231,19 @@ def test_missing_codes_apply_to_parquet(tmp_path):
     assert table.isna().to_numpy().tolist() == [[False, True], [True, False]]
 
 
-def test_a_named_index_in_parquet_is_a_column(tmp_path):
-    table = pd.DataFrame({"site": ["n", "s", "n"], "y": [1.0, 2.0, 4.0]})
-    table.set_index("site").to_parquet(tmp_path / "t.parquet")
-    assert_frame_equal(read_table(tmp_path / "t.parquet"), table)
-    assert_frame_equal(next(read_chunks(tmp_path / "t.parquet").only(["site", "y"])), table)
+@pytest.mark.parametrize("values", [["n", "s", "n"], range(2000, 2006, 2)])
+def test_a_named_index_in_parquet_is_a_column(tmp_path, monkeypatch, values):
+    monkeypatch.setattr("linzoo.data.reading._CHUNK_CELLS", 4)
+    pd.DataFrame({"y": [1.0, 2, 4]}, pd.Index(values, name="k")).to_parquet(tmp_path / "t.parquet")
+    expected = pd.DataFrame({"k": list(values), "y": [1.0, 2, 4]})
+    assert_frame_equal(read_table(tmp_path / "t.parquet"), expected)
+    assert_frame_equal(pd.concat(read_chunks(tmp_path / "t.parquet").only(["k", "y"])), expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [("1,2.5,a\n2,2.7,b\n", {"header": 0, "thousands": ","}), ("x,y\n1,2.5,2\n2,2.7,3\n", {})],
+)
+def test_commas_that_cannot_be_in_numbers_separate(tmp_path, text, options):
+    (tmp_path / "x.csv").write_text(text)
+    assert read_table(tmp_path / "x.csv", **options).iloc[:, 1].tolist() == [2.5, 2.7]

@@ -81,11 +81,12 @@ def find_dialect(lines: list[str], options: Options) -> Dialect:
     names = rows[header] if header else [f"V{j + 1}" for j in range(_usual_length(body))]
     quoted = any(quote in lines[k - 1] for k in body)
     is_mark = options.sep is None and sep in (options.decimal, options.thousands)
-    if is_mark and not quoted and (len(names) == 1 or not header):
+    if is_mark and not quoted and (len(names) == 1 if header else _one_number_each(body, options)):
         # A single column has no separator, so the mark in its numbers was taken for one.
         return find_dialect(lines, replace(options, sep=";"))
     # R writes no name above its row names. Unquoted digits before a comma may be half a number.
     halves = sep == "," and not quoted and all(_NUMBER.fullmatch(r[0]) for r in body.values())
+    halves &= len(names) == 1 or not any("." in lines[k - 1] for k in body)
     names = names if halves else _with_row_names(names, list(body.values()))
     cells = [
         (j, cell) for row in body.values() for j, cell in enumerate(row) if cell not in markers
@@ -162,6 +163,12 @@ def _find_header(rows: _Lines, lines: list[str], markers: set[str]) -> int:
         return k in plain, -abs(filled[k] - length), not remark, touches_next
 
     return max(above, key=fitness)
+
+
+def _one_number_each(rows: _Lines, options: Options) -> bool:
+    """Whether each row's cells could be the pieces of a single number."""
+    later = r"(\d{3}( \d{3})*([.,]\d+)?)?" if options.thousands else r"\d*"
+    return all(re.fullmatch(later, " ".join(row[1:])) for row in rows.values())
 
 
 def _with_row_names(header: list[str], rows: list[list[str]]) -> list[str]:

@@ -217,17 +217,22 @@ def _parquet(path: Path, cells: int | None, columns: Sequence[str] | None) -> It
     start = 0
     with parquet.ParquetFile(path, pre_buffer=False, buffer_size=1 << 20) as file:
         rows = max(cells // max(len(columns or file.schema_arrow), 1), 1)
+        # pandas stores an evenly spaced index as a description, which a batch does not follow.
+        indexes = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+        spaced = next((index for index in indexes if isinstance(index, dict)), None)
         for batch in _read_ahead(file.iter_batches(rows, columns=columns)):
-            chunk = _with_named_index(batch.to_pandas(split_blocks=True))
+            chunk = batch.to_pandas(split_blocks=True)
+            if spaced and spaced["name"] is not None:
+                values = spaced["start"] + spaced["step"] * pd.RangeIndex(start, start + len(chunk))
+                chunk = chunk.set_axis(values.rename(spaced["name"]))
+            chunk = _with_named_index(chunk)
             yield chunk.set_axis(pd.RangeIndex(start, start := start + len(chunk)))
 
 
 def _with_named_index(table: pd.DataFrame) -> pd.DataFrame:
-    """The file stores a named index as a column, which only pandas hides."""
+    """A named index, such as site or year, is data like any other column."""
     named = [name for name in table.index.names if name is not None and name not in table]
-    return (
-        table.reset_index(named) if named and not isinstance(table.index, pd.RangeIndex) else table
-    )
+    return table.reset_index(named) if named else table
 
 
 def _read_ahead(batches: Iterator[Any]) -> Iterator[Any]:
