@@ -136,3 +136,10 @@ def test_a_comparison_report(linzoo, data):
     assert "would replace" in linzoo.refusal("compare", "z.nc", "x.nc", "--report", "x.nc")
     linzoo("compare", "z.nc", "x.nc", "--report", "c.html")
     assert "“x” is the best at predicting" in Path("c.html").read_text(encoding="utf-8")
+
+
+def test_a_column_fitted_as_text_is_text_in_prediction(linzoo):
+    Path("codes.csv").write_text("y,g\n1,1.1\n2,1.1\n6,1.2\n8,1.2\n")
+    linzoo("fit", "codes.csv", "y ~ g", "--text", "g", "--model", "g-prior", "--save", "codes.nc")
+    Path("new.csv").write_text("g\n1.10\n")
+    assert "not seen in fitting" in linzoo.refusal("predict", "codes.nc", "new.csv")

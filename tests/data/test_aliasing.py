@@ -100,3 +100,13 @@ def test_a_streamed_spline_does_not_depend_on_the_first_chunk(spline):
     fit = lz.GPrior(f"y ~ {right}", iter([table[:100], table[100:]]), g=1e9).fit()
     expected = X @ np.linalg.lstsq(X, table["y"])[0]
     np.testing.assert_allclose(fit.predict(table)["mean"], expected, atol=1e-7)
+
+
+@pytest.mark.parametrize("empty", list(itertools.product("ab", "uv")))
+def test_a_term_that_is_left_out_whole_still_leaves_its_cell_undetermined(empty):
+    cells, table = CELLS[:4], without_cell(empty).query("g != 'c'")
+    with pytest.warns(lz.DataWarning, match="do not determine"):
+        predicted = (
+            lz.GPrior("y ~ g*h", table).fit().predict(pd.DataFrame(cells, columns=["g", "h"]))
+        )
+    assert predicted["mean"].isna().tolist() == [cell == empty for cell in cells]

@@ -129,3 +129,9 @@ def test_a_new_rows_error_replaces_the_fitted_one(oxygen, fitted):
 def test_a_new_rows_error_is_refused_where_sigma_was_estimated(oxygen):
     with pytest.raises(lz.InputError, match="weights="):
         lz.GPrior("uptake ~ age", oxygen).fit().predict(oxygen, sigma=5)
+
+
+def test_a_series_as_one_new_row_is_matched_by_name():
+    X = np.random.default_rng(0).normal(size=(30, 2))
+    fit = lz.NormalPrior.from_arrays(X, X @ [1, 10], names=["u", "v"], sigma=1).fit()
+    assert fit.predict(pd.Series({"v": 0, "u": 1}))["mean"].tolist() == pytest.approx([1])

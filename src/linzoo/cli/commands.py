@@ -115,7 +115,7 @@ def fit(
     check_outputs([save, report], [file, flags.prior_cov])
     model, table = build_model(file, formula, flags, reading, needs_rows=method == "nuts")
     result = model.fit(method, draws, chains, seed, tolerance, max_moves=max_moves)
-    result.reading = {"missing": reading.missing, "thousands": reading.thousands}
+    result.reading = {name: getattr(reading, name) for name in ("missing", "thousands", "text")}
     # Files come first, since a closed pipe ends the program; a failed write still prints the fit.
     try:
         if save:

@@ -79,8 +79,9 @@ def _rereadable(file: str) -> Iterator[str]:
 
 
 def _coded(fit: Fit) -> Iterator[str]:
-    """The factors with a level, such as 007 or NA, that the reader would not leave as it is."""
+    """The columns fitted as text, and factors with a level (007, NA) that reading would change."""
     encoder = fit.model.design.encoder
+    yield from fit.reading.get("text") or ()
     for name, levels in encoder.levels.items():
         if name in encoder.factors and not all(map(_survives_reading, levels)):
             yield name

@@ -62,7 +62,7 @@ def _without(design: Design, encoder: TableEncoder, aliases: dict[int, Alias]) -
     names = [design.names[j] for j in aliases]
     note = f"Left out {listing(list(map(repr, names)))}: {_REASON}."
     warn(note, DataWarning)
-    encoder = replace(encoder, aliased=(*encoder.aliased, *aliases.values())).select(kept)
+    encoder = encoder.select(kept).checking([*encoder.aliased, *aliases.values()])
     rows = design.stored_rows
     return replace(
         design,

@@ -1,7 +1,6 @@
 """The last step of every design: drop what is constant, check the names, and tell the user."""
 
 from collections import Counter, defaultdict
-from dataclasses import replace
 
 import numpy as np
 
@@ -46,7 +45,7 @@ def assemble(
         constants = [
             _as_alias(encoder, j, reduction.means[j]) for j in np.flatnonzero(idle).tolist()
         ]
-        encoder = replace(encoder, aliased=tuple(constants)).select(kept)
+        encoder = encoder.select(kept).checking(constants)
         reduction = reduction.select(kept)
         rows = rows and rows._replace(X=_close_up(rows.X, kept))
     terms = group_terms(encoder.columns, encoder.intercept)

@@ -1,6 +1,6 @@
 """Rows of a table to rows of X, in fitting and in prediction alike."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -80,6 +80,9 @@ class TableEncoder:
     def table(self, new: Any) -> pd.DataFrame:
         if self.positional is None:
             return as_table(new.to_frame() if isinstance(new, pd.Series) else new)
+        labelled = isinstance(new, pd.Series) and new.index.inferred_type == "string"
+        if labelled and len(self.positional) > 1:
+            new = new.to_dict()
         if is_table(new):
             table = as_table(new)
             renamed = self.headers and tuple(table.columns) == self.headers
@@ -150,13 +153,19 @@ class TableEncoder:
         kept = [self.columns[j - self.intercept] for j in columns if j >= self.intercept]
         used = {factor for column in kept for factor in column.term}
         bases = {factor: basis for factor, basis in self.bases.items() if factor in used}
-        selected, terms = replace(self, columns=kept, bases=bases), {c.term for c in kept}
-        aliased = (
+        terms = {column.term for column in kept}
+        aliased = [alias for alias in self.aliased if alias.column.term in terms]
+        return replace(self, columns=kept, bases=bases).checking(aliased)
+
+    def checking(self, aliased: Iterable[Alias]) -> "TableEncoder":
+        """This encoder, with those aliases for which it has the factors and the columns."""
+        used = {factor for column in self.columns for factor in column.term}
+        possible = (
             alias
-            for alias in self.aliased
-            if alias.column.term in terms and alias.shares.keys() <= selected.places.keys()
+            for alias in aliased
+            if used.issuperset(alias.column.term) and alias.shares.keys() <= self.places.keys()
         )
-        return replace(selected, aliased=tuple(aliased))
+        return replace(self, aliased=tuple(possible))
 
     def formula(self, left: str) -> str:
         terms = dict.fromkeys(column.term for column in self.columns)

@@ -53,7 +53,7 @@ class Fit(Printable):
     remarks : list of str
         Anything else that fitting had to say.
     reading : dict
-        The ``missing`` and ``thousands`` with which ``linzoo fit`` read its file.
+        The ``missing``, ``thousands`` and ``text`` with which ``linzoo fit`` read its file.
     """
 
     model: FittedModel
