@@ -34,7 +34,7 @@ def assemble(
 ) -> Design:
     """The design. ``rows.X`` must be ours to change."""
     response = str(plan.formula.response)
-    names = ["Intercept"] * encoder.intercept + [column.name for column in encoder.columns]
+    names = encoder.names
     idle = _idle_columns(reduction, [*names, response])
     constant = _constant_columns(plan, encoder, [names[j] for j in np.flatnonzero(idle)])
     if idle.any():

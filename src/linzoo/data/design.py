@@ -150,7 +150,13 @@ class Design:
                 place = range(len(columns), len(columns) + len(term.columns))
                 terms.append(Term(term.name, place, tuple(p for p in term.parents if p in chosen)))
                 columns += term.columns
-        rows, encoder = self.stored_rows, self.encoder.select(columns)
+        encoder = self.encoder.select(columns)
+        formula = self.formula and encoder.formula(left_side(self.formula))
+        return replace(self.with_columns(columns, terms, encoder), formula=formula)
+
+    def with_columns(self, columns: list[int], terms: Iterable[Term], encoder: Encoder) -> "Design":
+        """The same rows with only these columns of X, which ``terms`` and ``encoder`` describe."""
+        rows = self.stored_rows
         return replace(
             self,
             names=tuple(self.names[j] for j in columns),
@@ -158,7 +164,6 @@ class Design:
             reduction=self.reduction.select(columns),
             stored_rows=rows and rows._replace(X=np.asfortranarray(rows.X[:, columns])),
             encoder=encoder,
-            formula=self.formula and encoder.formula(left_side(self.formula)),
         )
 
     def precisions(self, table: pd.DataFrame, weights: Any = None, sigma: Any = None) -> Floats:

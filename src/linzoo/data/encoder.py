@@ -59,11 +59,15 @@ class TableEncoder:
     headers: tuple[str, ...] = ()
     aliased: tuple[Alias, ...] = ()
 
+    @property
+    def names(self) -> list[str]:
+        """One for each column of X."""
+        return ["Intercept"] * self.intercept + [column.name for column in self.columns]
+
     @cached_property
     def places(self) -> dict[str, int]:
         """The place in X of each column, by name."""
-        names = ["Intercept"] * self.intercept + [column.name for column in self.columns]
-        return {name: j for j, name in enumerate(names)}
+        return {name: j for j, name in enumerate(self.names)}
 
     @cached_property
     def variables(self) -> list[str]:

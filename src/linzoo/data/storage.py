@@ -64,7 +64,7 @@ def _rebuild(meta: dict[str, Any], arrays: Arrays) -> Design:
     if meta["formula"] is not None:
         parse_formula(meta["formula"], [meta["response"]], lambda response: ())
     encoder = TableEncoder.from_json(meta["encoder"])
-    names = ("Intercept",) * encoder.intercept + tuple(column.name for column in encoder.columns)
+    names = tuple(encoder.names)
     factor, shift = np.asarray(arrays["factor"], float), np.asarray(arrays["shift"], float)
     n = int(meta["n"])
     if not factor.shape[1] == len(shift) == len(names) + 1:
